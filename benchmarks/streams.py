@@ -52,3 +52,19 @@ def coded_table(path: FilePath) -> tuple[list[int], Ints, Flags]:
     X, y = labelled(path)
     codes, arities = coded(X)
     return arities, codes, y
+
+
+def grouped(
+    d: int, rounds: int, width: int, step: int, density: float, seed: int = 0
+) -> tuple[Ints, Flags]:
+    """Return rows that are 0 outside one group of `width` columns; one starts at every `step`.
+
+    Inside it, each bit is 1 with chance `density`. The columns are shuffled. The label is a
+    monotone clause that makes about half of the rows true, flipped at rate 0.1.
+    """
+    rng = np.random.default_rng(seed)
+    X, first = np.zeros((rounds, d), np.int64), rng.choice(range(0, d - width + 1, step), rounds)
+    bits = rng.random((rounds, width)) < density
+    np.put_along_axis(X, first[:, None] + np.arange(width), bits, axis=1)
+    truth = X @ (rng.random(d) < 0.7 / (width * density)) > 0
+    return X[:, rng.permutation(d)], truth != (rng.random(rounds) < 0.1)

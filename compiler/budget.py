@@ -84,6 +84,13 @@ class Meter:
         if self.on_reserve:
             self.on_reserve(n_bytes)
 
+    def beside(self, n_bytes: float) -> "Meter":
+        """Return the meter for another structure, while `n_bytes` are taken."""
+        rest = Meter(self.budget)
+        rest.deadline, rest.memory = self.deadline, max(self.memory - n_bytes, 0)
+        rest.on_reserve = lambda more: self.reserve(min(n_bytes + more, self.memory), "")
+        return rest
+
     def out_of_memory(self, what: str) -> BudgetExceeded:
         """Return the error for `what` not fitting."""
         megabytes = self.budget.memory / 2**20

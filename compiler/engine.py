@@ -23,6 +23,10 @@ class Engine(ABC):
     def __init__(self, network: Network, meter: Meter) -> None:
         self.support = network.support
 
+    def restart(self) -> bool:
+        """Prepare for a network that has lost rounds; return False if a new engine is needed."""
+        return False
+
     @abstractmethod
     def size(self) -> dict[str, int]:
         """Return the number of `nodes`, the `bytes` reserved, and whatever else it counts."""

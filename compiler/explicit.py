@@ -90,6 +90,10 @@ class ExplicitEngine(ExactEngine):
     def size(self) -> dict[str, int]:
         return {"nodes": self._count, "bytes": self.n_bytes}
 
+    def restart(self) -> bool:
+        self._table.loss[:], self._table.state[:], self._last = 0.0, 0, None
+        return True
+
     def has_seen(self, network: Network) -> bool:
         return True  # It does not grow.
 

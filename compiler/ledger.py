@@ -106,10 +106,18 @@ def _pays(ledger: Ledger, constraint: int, start: Ints, assignment: Indices) -> 
     return bool(ledger.default[constraint])
 
 
+@helper
+def loss_between(ledger: Ledger, start: Ints, assignment: Indices, first: int, stop: int) -> float:
+    """Return what an assignment pays for the constraints from `first` up to `stop`."""
+    loss = 0.0
+    for constraint in range(first, stop):
+        if _pays(ledger, constraint, start, assignment):
+            loss += ledger.weight[constraint]
+    return loss
+
+
 @kernel
 def charge(ledger: Ledger, start: Ints, assignments: Indices, stops: Ints, out: Floats) -> None:
     """Add to out[i] what assignments[i] pays for the constraints stops[i] up to stops[i + 1]."""
     for i in range(len(out)):
-        for constraint in range(stops[i], stops[i + 1]):
-            if _pays(ledger, constraint, start, assignments[i]):
-                out[i] += ledger.weight[constraint]
+        out[i] += loss_between(ledger, start, assignments[i], stops[i], stops[i + 1])

@@ -34,6 +34,9 @@ class CircuitEngine(ExactEngine):
         self._pooled: Distribution | None = None  # The pass that the pool was drawn from.
         self._drawn = self._rejected = self._passes = 0
 
+    def restart(self) -> bool:
+        return not self._seen  # A linear loss may change in any way.
+
     def size(self) -> dict[str, int]:
         nodes = int(self._family.costs[0] / 3) if self._family else 0
         return {"nodes": nodes, "bytes": self.n_bytes, "passes": self._passes}

@@ -53,7 +53,7 @@ class Solver:
     ) -> None:
         if engine != "auto" and engine not in ENGINES:
             raise ValueError(f"engine is {engine!r}; pass one of {['auto', *ENGINES]}.")
-        self.engine, self.budget = engine, budget
+        self.engine, self.budget, self._exact_draws = engine, budget, exact_draws
         self._engines: dict[tuple[str, int], Any] = {}  # By name, and the cube that is given.
         self._too_large: dict[str, BudgetExceeded] = {}
         self._plans: dict[str, tuple[str, ...]] = {}
@@ -76,6 +76,11 @@ class Solver:
         """Drop every engine."""
         self._engines.clear()
         self._flat = None
+
+    def restart(self) -> None:
+        """Prepare for a network that has lost rounds, as when a window moves."""
+        self._engines = {key: engine for key, engine in self._engines.items() if engine.restart()}
+        self._flat, self._too_large = None, {}
 
     def sizes(self) -> dict[str, dict[str, int]]:
         """Return the size of each engine that is alive."""
@@ -103,7 +108,8 @@ class Solver:
         """
 
         def ask(engine: Any, shown: Network, rest: int) -> int:
-            if rest:
+            # Either way, all stops are the network's size.
+            if rest or (self._exact_draws and engine.takes_linear):
                 engine.distribution(shown, rate, meter).inside(rest).draw(out[: len(stops)], source)
                 return len(stops)
             if engine.takes_linear:

@@ -121,7 +121,7 @@ def test_a_lowered_bound_is_caught(stubs):
     learner = Hedge(Monomials(6), 1.0, 0, engine="lazy")
     learner.update((1,) * 6, 0)
     learner.sample()
-    tree = learner._solver._engines["lazy", 0]._tree
+    tree = learner._solver._engines["lazy", 0].tree._tree
     tree.bound[:6] -= 1.0
     tree.weight[:6] /= np.e
     tree.nodes["total"][0] = tree.weight[: tree.nodes["size"][0]].sum()

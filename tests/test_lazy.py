@@ -55,7 +55,7 @@ def tight_game(cls, seed, rounds, fold=False, restriction=None):
             [sum(v[names.index(n)] is not None for n in restriction) <= 2 for v in truth.values]
         )
     learner.sample()
-    engine = learner._solver._engines["lazy", 0]
+    engine = learner._solver._engines["lazy", 0].tree
     for _ in range(rounds):
         engine._tree.state["tight"] = True
         instance, weight = cls.random_instance(rng), rng.choice([1, 1, 0.5])
@@ -124,7 +124,7 @@ def test_draws_that_wait_for_repairs_are_exact():
         learner.play(X[:-1], y[:-1])
         learner.update(X[-1], y[-1])
         learner.sample()
-        engine = learner._solver._engines["lazy", 0]
+        engine = learner._solver._engines["lazy", 0].tree
         tree, left = engine._tree, np.ones(len(chances), bool)
         for slot in range(tree.nodes["size"][0] - 1):
             inside = left & (engine._moves.column_of[literals] == tree.move[slot]).any(axis=1)
@@ -178,7 +178,7 @@ def test_the_bound_by_restrictions(cls):
 def test_folding_forgets_subtrees_that_were_already_cut_off():
     learner = Hedge(Monomials(12), 1.0, 0, engine="lazy")
     learner.play(*planted(12, 200, 0.4))
-    tree = learner._solver._engines["lazy", 0]._tree
+    tree = learner._solver._engines["lazy", 0].tree._tree
     slot = max(np.flatnonzero(tree.child[: tree.nodes["size"][0]] > 0), key=tree.bound.__getitem__)
     tree.child[slot] = SUMMED
     fold_cold_branches(tree)
@@ -213,7 +213,7 @@ def test_a_planted_dnf_is_matched_among_2_to_the_800():
 def test_a_long_easy_stream_ends_on_simple_bounds():
     learner = Hedge(Monomials(100), seed=0)
     tight = []
-    watch = lambda _: tight.append(learner._solver._engines["lazy", 0]._tree.state["tight"][0])  # noqa: E731
+    watch = lambda _: tight.append(learner._solver._engines["lazy", 0].tree._tree.state["tight"][0])  # noqa: E731
     learner.play(*planted(100, 30_000, 0.05), progress=watch)
     assert any(tight)
     assert not tight[-1]

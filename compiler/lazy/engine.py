@@ -1,117 +1,85 @@
-"""The lazy engine: memory, time and catching up, around its kernels."""
+"""The lazy engine: a lazy tree, and two ways out where its bounds are too loose.
+
+The slack of a bound multiplies over parts of a network that have little to do with each other.
+So while an answer keeps the tree waiting, a *rival* is tried, with a share of the work spent:
+merging the branches that leave the same rows alive, or else an engine for each component.
+"""
 
 import math
 from collections.abc import Callable, Sequence
-
-import numpy as np
+from functools import partial
+from typing import TypeVar
 
 from hedge.compiler.budget import BudgetExceeded, Meter
 from hedge.compiler.constraints import Constraint
-from hedge.compiler.distribution import Unsatisfiable
 from hedge.compiler.engine import Engine
-from hedge.compiler.jit import SLICE, Indices, Ints, Source, grown
-from hedge.compiler.lazy import sampler, search
-from hedge.compiler.lazy.columns import Columns, take_all
-from hedge.compiler.lazy.fences import prepared
-from hedge.compiler.lazy.moves import Moves
-from hedge.compiler.lazy.scratch import (
-    Scratch,
-)
-from hedge.compiler.lazy.tree import COUNTS, SLOT_BYTES, Tree, fold_cold_branches
-from hedge.compiler.ledger import Ledger
+from hedge.compiler.jit import SLICE, Indices, Ints, Source
+from hedge.compiler.lazy.components import Components
+from hedge.compiler.lazy.incidence import Outgrown
+from hedge.compiler.lazy.merging import MergingEngine
+from hedge.compiler.lazy.tree_engine import Steps, TreeEngine
 from hedge.compiler.network import Network
 
-_MOST_SLOTS = 2**32  # Nodes are numbered in 31 bits.
-_GROWTH = 8  # Large steps, so that little is copied; pages that are never touched cost nothing.
-_WORTH_FOLDING = 8  # A tree that fills up again within this many draws is too small.
 _HEAVY = 40.0  # exp(-40) of a weight is lost in rounding.
+
+_T = TypeVar("_T")
+Rival = MergingEngine | Components
 
 
 class LazyEngine(Engine):
     """Takes any constraints; gives exact draws, the best assignment and bounds on ln Z."""
 
     def __init__(self, network: Network, meter: Meter) -> None:
-        super().__init__(network, meter)
-        self.support, narrow = prepared(self.support, meter)
-        hard = self.support.hard
-        self._moves = Moves.of(self.support)
-        self._scratch, self._tree = Scratch.of(self._moves), Tree.empty()
-        if narrow:
-            self._stay_tight()
-        self._columns, self._n_hard = Columns.empty(self._moves), len(hard)
-        ledger = Ledger.of(hard, network.space.n_words)
-        self._hard_planes = len(ledger.pays) + 1
-        self._ready = self._ready_cases = -1
-        self._make_room(network, 0, meter)
-        if hard:
-            take_all(self._columns, self._moves, ledger, 0, len(hard))
+        self.tree = TreeEngine(network, meter)
+        self.support = self.tree.support
+        self.rival: Rival | None = None
+        self._patience = 1  # Slices of the tree's work on one answer, before rivals are tried.
+        self._until = 0  # The number of constraints at which the tree gets another chance.
+
+    @property
+    def n_bytes(self) -> int:  # type: ignore[override]
+        """The memory that it has reserved."""
+        return self.tree.n_bytes + (self.rival.n_bytes if self.rival else 0)
+
+    def restart(self) -> bool:
+        self.rival, self._patience = None, 1
+        return self.tree.restart()
 
     def size(self) -> dict[str, int]:
-        state = self._tree.state[0]
-        counts = {name: int(state[name]) for name in COUNTS}
-        return {"nodes": int(state["slots"]), "bytes": self.n_bytes} | counts
+        own, rival = self.tree.size(), self.rival.size() if self.rival else {}
+        sums = {name: own.get(name, 0) + rival.get(name, 0) for name in own | rival}
+        return sums | {"bytes": self.n_bytes}
 
     def draw(
         self, network: Network, rate: float, stops: Ints, out: Indices, source: Source, meter: Meter
     ) -> int:
         """Draw out[i] under the first stops[i] constraints; return how many, at least one."""
-        size = stops.item(-1)
-        if size > self._ready or network.ledger.first.item(size) > self._ready_cases:
-            self._make_room(network, size, meter)
-        ledger, n_hard = network.ledger, self._n_hard
-        while True:
-            parts = self._tree, self._columns, self._moves, self._scratch
-            done = sampler.draw(*parts, ledger, n_hard, rate, stops, out, source)
-            if done:
-                return done
-            meter.check_time()
-            status = self._tree.state["status"][0]
-            if status == sampler.EMPTY:
-                raise Unsatisfiable
-            if status == sampler.WRONG:
-                raise RuntimeError("A bound of the lazy tree is too low: this is a bug in hedge.")
-            if status == sampler.FULL:
-                self._grow(meter)
+        if not self.rival and (done := self.tree.draw(network, rate, stops, out, source, meter)):
+            return done
+        self.rival = None if self.tree.in_trial else self.rival
+        arguments = network, rate, stops, out, source
+        steps = self.tree.keep_drawing(*arguments, meter)
+        now = network._replace(size=stops.item(0))
+        return self._race(steps, lambda rival, left: rival.draw(*arguments, left), now, meter)
 
     def best(self, network: Network, meter: Meter) -> Indices:
-        self._catch_up(network, meter)
-        arguments = self._columns, self._moves, self._scratch
-        walk = _Walk(self._moves, lambda stack: search.find_best(stack, *arguments), self.n_bytes)
+        self.tree.best_so_far = None
+        steps = self.tree.best(network, meter)
         try:
-            while not walk.step(meter):
-                pass
+            return self._race(steps, lambda rival, left: rival.best(network, left), network, meter)
         except (BudgetExceeded, KeyboardInterrupt) as error:
-            found = walk.stack.state["loss"][0] < np.inf
-            error.best = walk.stack.best if found else None  # type: ignore[union-attr]
+            error.best = self.tree.best_so_far  # type: ignore[union-attr]
             raise
-        if walk.stack.state["loss"][0] == np.inf:
-            raise Unsatisfiable
-        return walk.stack.best
 
     def bound_log_partition(
         self, network: Network, rate: float, tolerance: float, meter: Meter
     ) -> tuple[float, float]:
-        """Return bounds on ln Z, at most `tolerance` apart, from sums under a falling threshold.
-
-        The threshold's step adapts so that each sum is a few times the work of the last.
-        """
-        self._catch_up(network, meter)
-        threshold = self._moves.root["log_prior"][0] + np.log1p(self._moves.columns["odds"]).sum()
-        step, last_work = 1.0, 0
-        while True:
-            result = self._sum_above(threshold - step, rate, 30 * last_work + 10**7, meter)
-            if result is None:
-                step /= 3
-                last_work *= 2
-                continue
-            lower, upper, work = result
-            if upper == -np.inf:
-                raise Unsatisfiable
-            if upper - lower <= tolerance:
-                return lower - rate * network.offset, upper - rate * network.offset
-            threshold = min(threshold - step, upper)
-            step *= min(2.0, math.log(3) / math.log(max(work / max(last_work, 1), 1.1)))
-            last_work = work
+        """Return bounds on ln Z, at most `tolerance` apart."""
+        return self._race(
+            self.tree.bound_log_partition(network, rate, tolerance, meter),
+            lambda rival, left: rival.bound_log_partition(network, rate, tolerance, left),
+            *(network, meter),
+        )
 
     def bound_expected(
         self,
@@ -136,89 +104,39 @@ class LazyEngine(Engine):
             upper -= constraint.weight * math.expm1(min(least - high, 0.0))
         return lower, upper
 
-    def _sum_above(
-        self, threshold: float, rate: float, most_work: int, meter: Meter
-    ) -> tuple[float, float, int] | None:
-        """Return bounds on ln Z and the work done; None if there would be too many."""
-        moves = self._moves._replace(columns=self._moves.columns.copy())
-        arguments = self._columns, moves, self._scratch, rate
-        walk = _Walk(moves, lambda stack: search.sum_above(stack, *arguments), self.n_bytes)
-        state = walk.stack.state[0]
-        state["threshold"], state["tight"] = threshold, True
-        while not walk.step(meter):
-            if state["work"] > most_work:
-                return None
-        lower = float(state["lower"])
-        return lower, float(np.logaddexp(lower, state["gap"])), int(state["work"])
-
-    def _catch_up(self, network: Network, meter: Meter) -> None:
-        self._make_room(network, network.size, meter)
-        seen, step = self._seen(), SLICE // (50 + network.space.n_literals)
-        for start in range(seen, network.size, step):
+    def _race(
+        self, steps: Steps[_T], ask: Callable[[Rival, Meter], _T], network: Network, meter: Meter
+    ) -> _T:
+        """Return the answer of the rival if there is one, or else of whichever first has it."""
+        if network.size > self._until:
+            self.rival = None
+        spent, untried = 0, list[Callable[[], Rival]]()
+        while True:
+            while self.rival or untried:
+                try:
+                    rival, self.rival = self.rival or untried.pop(0)(), None
+                    answer = ask(rival, meter.beside(self.tree.n_bytes))
+                except Outgrown:
+                    self._patience *= 1 if untried or not spent else 4
+                else:
+                    self.rival = rival
+                    return answer
+            try:
+                may_leave = next(steps)
+            except StopIteration as end:
+                return end.value  # type: ignore[no-any-return]
             meter.check_time()
-            take_all(
-                self._columns, self._moves, network.ledger, start, min(start + step, network.size)
-            )
+            spent += 1
+            if may_leave and spent >= self._patience:
+                untried, self._until = self._rivals(network, meter), 2 * network.size + 8
 
-    def _seen(self) -> int:
-        return int(self._columns.tally["size"][0]) - self._n_hard
-
-    def _make_room(self, network: Network, size: int, meter: Meter) -> None:
-        """Make the columns large enough for `size` constraints, and for a few more of one case."""
-        first, seen = network.ledger.first, max(self._seen(), 0)
-        words = self._columns.words[: -(-(seen + self._n_hard) // 64)]
-        widest = int(np.diff(first[seen : size + 1]).max(initial=1))
-        self._ready, self._ready_cases = size + 256, int(first[size]) + 256
-        # A word has as many planes as its widest constraint has cases.
-        n_words = (self._ready - seen) // 64 + 2
-        n_planes = int(words["plane_end"].max(initial=0)) + self._hard_planes + 256
-        n_planes += min(n_words * widest, n_words + int(first[size] - first[seen]))
-        needed = (n_planes + self._ready // 64) * self._columns.kills.shape[
-            1
-        ] * 8 + 42 * self._ready
-        meter.reserve(needed + SLOT_BYTES * len(self._tree.move), "lazy engine")
-        self._columns = self._columns.with_room(self._n_hard + self._ready, n_planes)
-        self._column_bytes = needed
-        self.n_bytes = needed + SLOT_BYTES * len(self._tree.move)
-
-    def _stay_tight(self) -> None:
-        self._tree.state["tight"], self._tree.state["other_cost"] = True, np.inf
-
-    def _grow(self, meter: Meter) -> None:
-        """Give the tree more room or, failing that, fold its cold half if that is worth it."""
-        # The columns grow too, and the old tree lives until it is copied.
-        spare = (meter.memory - 2 * self._column_bytes) / (1 + 1 / _GROWTH)
-        size, state = int(min(spare // SLOT_BYTES, _MOST_SLOTS)), self._tree.state[0]
-        while size // _GROWTH > max(2 * len(self._tree.move), 2**15):
-            size //= _GROWTH
-        if size > 1.5 * len(self._tree.move):
-            n_bytes = self._column_bytes + SLOT_BYTES * size
-            meter.reserve(n_bytes, "lazy tree")
-            self._tree, self.n_bytes = self._tree.resized(size), n_bytes
-        elif state["served"] >= _WORTH_FOLDING or not state["folded"]:
-            fold_cold_branches(self._tree)
-        elif state["nodes"] and not state["tight"]:
-            self._stay_tight()  # Those bounds cost more time, but need a smaller tree.
-            fold_cold_branches(self._tree)
-        else:
-            raise meter.out_of_memory("lazy tree")
-
-
-class _Walk:
-    """A depth-first search in progress."""
-
-    def __init__(self, moves: Moves, run: Callable[[search.Stack], int], n_bytes: int) -> None:
-        self.stack = search.Stack.of(moves, 8 * len(moves.columns))
-        self._run, self._n_bytes = run, n_bytes
-
-    def step(self, meter: Meter) -> bool:
-        """Search for a moment; return whether the search is over."""
-        status = self._run(self.stack)
-        if status == search.FULL:
-            used = len(self.stack.move)
-            meter.reserve(self._n_bytes + 3 * used * search.SLOT_BYTES, "search")
-            move, bound, notes = (grown(array, 2 * used, used) for array in self.stack[:3])
-            self.stack = self.stack._replace(move=move, bound=bound, notes=notes)
-        if status != search.FINISHED:
-            meter.check_time()
-        return status == search.FINISHED
+    def _rivals(self, network: Network, meter: Meter) -> list[Callable[[], Rival]]:
+        """Return the makers of the rivals that take the network's kind of support."""
+        support, most_work = self.support, self._patience * SLICE // 2
+        arguments = network._replace(support=support), meter.beside(self.tree.n_bytes), most_work
+        makers: list[Callable[[], Rival]] = []
+        if support.fence is None:
+            makers.append(partial(MergingEngine, *arguments))
+        if support.free and support.space.limit is None:
+            makers.append(partial(Components, *arguments, LazyEngine))
+        return makers

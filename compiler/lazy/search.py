@@ -53,7 +53,6 @@ _STATE = np.dtype(
         ("threshold", "f8"),  # The rest are logs of weights.
         ("lower", "f8"),
         ("gap", "f8"),
-        ("tight", "i8"),  # Whether to use the tighter bounds.
     ]
 )
 SLOT_BYTES = 28
@@ -81,7 +80,7 @@ class Stack(NamedTuple):
             np.empty((size, 2)),
             np.zeros(n_variables + 2, _FRAME),
             np.zeros(n_variables, np.uint32),
-            np.array([(-1, 0, np.inf, 0, 0.0, -np.inf, -np.inf, 0)], _STATE),
+            np.array([(-1, 0, np.inf, 0, 0.0, -np.inf, -np.inf)], _STATE),
         )
 
 
@@ -253,8 +252,7 @@ def _open_for_sum(
     sure_losses(columns, moves, scratch, path, tail, 0, surveyed, final)
     log_masses(moves, tail, frame.room, floats)
     bound_branches(floats, len(tail), rate)
-    if state.tight:
-        state.work += tighten(columns, moves, floats, path, tail, frame.room, rate, surveyed[1])
+    state.work += tighten(columns, moves, floats, path, tail, frame.room, rate, surveyed[1])
     frame.size, pruned = len(tail), 0.0
     for branch in range(len(tail)):
         slot, move = frame.first + branch, moves.columns[tail[branch]]
@@ -272,7 +270,7 @@ def _open_for_sum(
 def sum_above(stack: Stack, columns: Columns, moves: Moves, scratch: Scratch, rate: float) -> int:
     """Go on with the sum over the branches above the threshold; this overwrites the moves' odds."""
     state, cost = stack.state[0], effort(columns, moves, 0)
-    until = state.work + SLICE // 8
+    until = state.work + SLICE // 2
     while state.work < until:
         if _is_full(stack, moves):
             return FULL

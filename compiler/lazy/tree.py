@@ -23,7 +23,6 @@ Children = NDArray[np.int32]
 # What `child` says of a stub, besides minus the number of probes that it has passed:
 PROBED = -3  # It will be visited again, so it is time to expand it.
 SUMMED = -4  # Its bound is on its total weight, and not on each assignment's share.
-FOLDED = -5  # The same, and the bound may be more recent than its node's stamp.
 
 COUNTS = ("trials", "expansions", "refreshes", "repairs", "folds", "rises")
 _FAINT = 1e-100  # Below this total, a node's weights are rescaled before any underflows.
@@ -36,7 +35,8 @@ _NODE = np.dtype(
         ("tightened", "i8"),  # The stamp at which tighter bounds last gained; -1 if they did not.
         ("parent", "i8"),
         ("slot", "i8"),  # Its branch in the parent.
-        ("stamp", "i8"),  # The number of constraints that its stubs have been charged for.
+        ("stamp", "i8"),  # The number of constraints that its branches have been charged for.
+        ("depth", "i8"),
         ("room", "i8"),
         ("log_prior", "f8"),  # Of its path.
         ("scale", "f8"),  # Its weights are exp(bound - scale).
@@ -72,7 +72,8 @@ SLOT_BYTES = 24 + _NODE.itemsize // 4
 class Tree(NamedTuple):
     """Nodes, the root first, and their branches in slots.
 
-    Between trials, the bound of an expanded branch is at most the sum of its node's bounds.
+    Between trials, the bound of an expanded branch is at most the sum of its node's bounds, and
+    no node has a later stamp than its parent: so no constraint is charged to a branch twice.
     """
 
     move: Indices
@@ -113,24 +114,19 @@ def log_total(node: Record) -> float:
     return float(node.scale + np.log(node.total))
 
 
-@helper
-def _sum_up(tree: Tree, index: int) -> None:
-    """Restore a node's total, and its branch in its parent."""
-    node = tree.nodes[index]
+@subroutine
+def sum_up(tree: Tree, node: Record) -> None:
+    """Restore the total of a node whose weights have changed."""
     node.total = total_of(tree.weight[node.first : node.first + node.size])
     if node.total < _FAINT:
         rescale(tree, node)
-    if index:
-        tree.bound[node.slot] = min(tree.bound[node.slot], log_total(node))
-        tree.weight[node.slot] = np.exp(tree.bound[node.slot] - tree.nodes[node.parent].scale)
 
 
-@subroutine
-def pass_up(tree: Tree, index: int) -> None:
-    """Restore the sums from a node whose weights have changed up to the root."""
-    while index >= 0:
-        _sum_up(tree, index)
-        index = tree.nodes[index].parent if index else -1
+@helper
+def pass_up(tree: Tree, node: Record) -> None:
+    """Lower the bound of a node's branch in its parent to the node's total."""
+    tree.bound[node.slot] = min(tree.bound[node.slot], log_total(node))
+    tree.weight[node.slot] = np.exp(tree.bound[node.slot] - tree.nodes[node.parent].scale)
 
 
 def fold_cold_branches(tree: Tree) -> None:
@@ -156,7 +152,7 @@ def _move_down(tree: Tree, index: int, parent: int) -> None:
         tree.move[target], tree.bound[target] = tree.move[source], tree.bound[source]
         tree.child[target], tree.weight[target] = tree.child[source], tree.weight[source]
         if tree.child[target] > 0:
-            tree.child[target] = FOLDED
+            tree.child[target] = SUMMED
             tree.bound[target] += MARGIN
             tree.weight[target] = np.exp(tree.bound[target] - old.scale)
     tree.nodes[state.nodes] = old
@@ -192,4 +188,6 @@ def _fold(tree: Tree, threshold: float, renumbered: Children) -> None:
             _move_down(tree, index, parent)
     state.waiting = renumbered[state.waiting]
     for index in range(state.nodes - 1, -1, -1):
-        _sum_up(tree, index)
+        sum_up(tree, tree.nodes[index])
+        if index:
+            pass_up(tree, tree.nodes[index])
