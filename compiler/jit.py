@@ -92,7 +92,7 @@ def subroutine(function: _F) -> _F:
 
 def reduction(function: _F) -> _F:
     """Compile a helper whose sums may be reordered, so that they vectorise."""
-    return _internal(function, forceinline=True, fastmath={"reassoc", "nsz"})
+    return _internal(function, forceinline=True, fastmath={"reassoc", "nsz", "contract"})
 
 
 def _instruction(signature: Any, emit: Callable[[Any, Any], Any]) -> Callable[[Any], Any]:

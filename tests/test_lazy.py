@@ -2,6 +2,7 @@
 
 import math
 
+import numba
 import numpy as np
 import pytest
 from toys import RandomNetwork, everything
@@ -9,12 +10,14 @@ from toys import RandomNetwork, everything
 from hedge import Budget, BudgetExceeded, Hedge
 from hedge.benchmarks.streams import planted, planted_dnf
 from hedge.classes import KDNF, Clauses, Features, KTermDNF, Monomials, at_most
+from hedge.compiler.lazy import lanes
 from hedge.compiler.lazy.tree import SUMMED, fold_cold_branches
 from hedge.testing import BruteForce, check_class, check_frequencies, check_learner
 
 NUMERIC = Features.infer({"n": [1, 2, 3, 4], "b": list("ynny")}, cuts=2)
 TIGHT = [
     Monomials(8),
+    Monomials([3, 2, 4, 2, 3], prior="short"),
     Clauses([2, 2, 2, 4, 4]),
     Clauses([4, 4, 4]),
     Clauses([4, 4, 4], prior="short"),
@@ -45,7 +48,7 @@ def test_dnf_classes(cls):
 
 
 def tight_game(cls, seed, rounds, fold=False, restriction=None):
-    """A learner whose tree uses the tighter bounds throughout, and the truth."""
+    """A learner whose tree uses all of the tighter bounds, and the truth."""
     rng, truth = np.random.default_rng(seed), BruteForce(cls, cls)
     learner = Hedge(cls, 1.3, seed, engine="lazy")
     if restriction:
@@ -57,7 +60,7 @@ def tight_game(cls, seed, rounds, fold=False, restriction=None):
     learner.sample()
     engine = learner._solver._engines["lazy", 0].tree
     for _ in range(rounds):
-        engine._tree.state["tight"] = True
+        engine._tree.state["failures"] = 10  # As when trials pile up: the dear bounds are used.
         instance, weight = cls.random_instance(rng), rng.choice([1, 1, 0.5])
         learner.update(*instance, weight=weight)
         truth.update(instance, weight)
@@ -210,10 +213,57 @@ def test_a_planted_dnf_is_matched_among_2_to_the_800():
     assert learner.best()[1] <= (y != clean).sum()
 
 
-def test_a_long_easy_stream_ends_on_simple_bounds():
-    learner = Hedge(Monomials(100), seed=0)
-    tight = []
-    watch = lambda _: tight.append(learner._solver._engines["lazy", 0].tree._tree.state["tight"][0])  # noqa: E731
-    learner.play(*planted(100, 30_000, 0.05), progress=watch)
-    assert any(tight)
-    assert not tight[-1]
+def test_the_bound_by_pairs_holds_and_bites():
+    """After many coin flips, only a look at two moves shows that one rare literal is no help."""
+    cls, (X, y) = Monomials(7), planted(7, 300, 0.5)
+    truth, gaps = BruteForce(cls, cls), []
+    for instance in zip(X, y, strict=True):
+        truth.update(instance)
+    truth.offset = 0
+    for failures in (-(10**9), 10):
+        learner = Hedge(cls, 0.5, 0, engine="lazy")
+        for instance in zip(X, y, strict=True):
+            learner.update(*instance)
+        learner.sample()
+        engine = learner._solver._engines["lazy", 0].tree
+        engine._tree.state["nodes"], engine._tree.state["failures"] = 0, failures
+        learner.sample()
+        check_every_bound(engine, truth, 0.5)
+        gaps.append(learner.sizes()["lazy"]["trials"])
+    assert gaps[1] < gaps[0]
+
+
+def test_nodes_that_are_negligible_are_not_kept():
+    learner = Hedge(Monomials(30), seed=0)
+    learner.play(*planted(30, 300, 0.5))
+    tree = learner._solver._engines["lazy", 0].tree._tree
+    before, tree.state["nodes"] = tree.state["expansions"][0], 0
+    learner.sample()
+    assert tree.state["nodes"][0] < (tree.state["expansions"][0] - before) / 2
+
+
+def test_a_branch_is_charged_whole():
+    """Rows that the whole class gets wrong cost no expansion, though all weights sink."""
+    cls, (X, y) = Monomials(16, monotone=True), planted(16, 400, 0.4)
+    learner = Hedge(cls, 1.0, 0, engine="lazy")
+    learner.play(X, y)
+    learner.sample(200)
+    before = learner.sizes()["lazy"]["trials"]
+    learner.play(np.ones((40, 16), int), np.zeros(40, int))
+    assert learner.sizes()["lazy"]["trials"] - before < 200
+
+
+def callable_from_python(helper):
+    return numba.njit(lambda value: helper(value))
+
+
+def test_arithmetic_on_branches():
+    x = np.concatenate([np.linspace(-699, 5, 999), -np.logspace(-18, 0, 99)])
+    for function, truth, at, over in [
+        (lanes.inline_exp, np.exp, x, 1e-15),
+        (lanes.exp_above, np.exp, -abs(x), 0.07),
+        (lanes.softplus_above, lambda t: np.logaddexp(0, t), x, 0.08),
+        (lanes.log1p_above, np.log1p, np.exp(x), 3e-4),
+    ]:
+        ratios = np.array(list(map(callable_from_python(function), at))) / truth(at)
+        assert 1 - 1e-12 < ratios.min() <= ratios.max() < 1 + over

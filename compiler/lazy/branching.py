@@ -6,12 +6,7 @@ the node, and the last holds the path's own assignment alone. A branch's *sure l
 of its assignments pay. It is a sum over constraints, so new ones only add to it.
 """
 
-from hedge.compiler.jit import (
-    Floats,
-    Indices,
-    helper,
-    subroutine,
-)
+from hedge.compiler.jit import Floats, Indices, helper, subroutine
 from hedge.compiler.lazy.columns import Columns
 from hedge.compiler.lazy.general import add_general, close_fenced
 from hedge.compiler.lazy.moves import UNLIMITED, Moves

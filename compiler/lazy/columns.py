@@ -83,7 +83,7 @@ class Columns(NamedTuple):
             with_room(self.words, size // 64 + 1),
             with_room(self.planes, n_planes),
             with_room(self.layers, size),
-            with_room(self.packed, size // 64 + 1),
+            with_room(self.packed, size // 64 + 2),
             with_room(self.stakes, size // 64 + 1),
             self.tally,
         )

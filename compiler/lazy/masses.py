@@ -2,15 +2,10 @@
 
 import numpy as np
 
-from hedge.compiler.jit import (
-    Floats,
-    Indices,
-    Record,
-    helper,
-    subroutine,
-)
+from hedge.compiler.jit import Floats, Indices, Record, helper, subroutine
+from hedge.compiler.lazy.lanes import known_log
 from hedge.compiler.lazy.moves import UNLIMITED, Moves
-from hedge.compiler.lazy.scratch import LOG_OPEN, MASS, OPEN, SPARE
+from hedge.compiler.lazy.scratch import LOG_OPEN, MASS, MEMO, OPEN, SPARE
 
 
 @helper
@@ -48,7 +43,7 @@ def log_masses(moves: Moves, tail: Indices, room: int, floats: Floats) -> None:
         others = later - floats[LOG_OPEN, move.variable]
         floats[MASS, branch] = others + move.log_odds
         floats[OPEN, move.variable] += move.odds
-        floats[LOG_OPEN, move.variable] = np.log(1.0 + floats[OPEN, move.variable])
+        floats[LOG_OPEN, move.variable] = known_log(1.0 + floats[OPEN, move.variable], floats[MEMO])
         later = others + floats[LOG_OPEN, move.variable]
     if moves.root[0].room != UNLIMITED:
         _cap_by_length(moves, tail, room, floats)

@@ -32,6 +32,7 @@ _ROOT = np.dtype(
         ("room", "i8"),  # The length left for moves.
         ("shortest", "i8"),  # The least length of a move.
         ("log_prior", "f8"),  # Of the assignment with no moves.
+        ("narrow", "i8"),  # Whether the restrictions leave little of the prior.
     ]
 )
 
@@ -47,7 +48,7 @@ class Moves(NamedTuple):
     root: Records
 
     @classmethod
-    def of(cls, support: "Support") -> "Moves":
+    def of(cls, support: "Support", narrow: bool) -> "Moves":
         """Return the moves of `support`."""
         space = support.space
         lengths = np.where(space.allowed, space.length, UNLIMITED)
@@ -83,7 +84,7 @@ class Moves(NamedTuple):
             np.append(column_of[rest], stop).astype(np.uint32),
             np.packbits(flags, axis=1, bitorder="little").view(np.uint64),
             fence,
-            np.array([(stop, room, shortest, log_prior)], _ROOT),
+            np.array([(stop, room, shortest, log_prior, narrow)], _ROOT),
         )
 
 

@@ -6,30 +6,27 @@ of it only if a trial enters them, which a branch that keeps losing is ever less
 
 import numpy as np
 
-from hedge.compiler.jit import (
-    Floats,
-    Indices,
-    Record,
-    Source,
-    helper,
-    spliced,
-    subroutine,
-    uniform,
-)
+from hedge.compiler.jit import Floats, Record, Source, helper, spliced, subroutine, uniform
+from hedge.compiler.lazy.bounds.choosing import tighten
+from hedge.compiler.lazy.bounds.offers import MARGIN
 from hedge.compiler.lazy.branching import bound_branches, effort, is_final, sure_losses
 from hedge.compiler.lazy.columns import Columns
 from hedge.compiler.lazy.masses import log_masses
 from hedge.compiler.lazy.moves import Moves, later_moves
 from hedge.compiler.lazy.ordering import order_by_harm
 from hedge.compiler.lazy.plain import first_flat, survey
-from hedge.compiler.lazy.scratch import (
-    BOUND,
-    LOSS,
-    MASS,
-    Scratch,
+from hedge.compiler.lazy.scratch import BOUND, LOSS, MASS, Scratch
+from hedge.compiler.lazy.tree import (
+    PROBED,
+    SUMMED,
+    Tree,
+    log_total,
+    negligible,
+    pass_up,
+    piling_up,
+    rescale,
+    sum_up,
 )
-from hedge.compiler.lazy.tightening import tighten
-from hedge.compiler.lazy.tree import PROBED, SUMMED, Tree, log_total, pass_up, rescale, sum_up
 
 
 @helper
@@ -40,6 +37,7 @@ def exceeds(after: float, before: float) -> bool:
 
 @helper
 def survives(log_probability: float, source: Source) -> bool:
+    """Return True with a probability that is given in logs."""
     return log_probability >= 0 or bool(uniform(source) < np.exp(log_probability))
 
 
@@ -49,15 +47,18 @@ def _store(tree: Tree, floats: Floats, node: Record) -> None:
 
     A subtree whose total is well above BOUND is out of date, and becomes a stub again.
     """
-    rate, node.tightened = tree.state[0].rate, -1 if tree.state[0].tight else 0
-    for branch in range(node.size):
-        slot, bound = node.first + branch, node.log_prior + floats[BOUND, branch]
-        summed = floats[BOUND, branch] < floats[MASS, branch] - rate * floats[LOSS, branch]
-        node.tightened = node.stamp if summed else node.tightened
-        if tree.child[slot] <= 0 or bound < tree.bound[slot] - 1.0:
-            summed |= exceeds(bound, tree.bound[slot])
-            tree.child[slot] = SUMMED if summed else min(0, max(tree.child[slot], PROBED))
-            tree.bound[slot] = min(bound, tree.bound[slot])
+    bounds, children = tree.bound[node.first : node.first + node.size], tree.child[node.first :]
+    rate, log_prior, gained = tree.state[0].rate, node.log_prior, False
+    found, mass, loss = floats[BOUND], floats[MASS], floats[LOSS]
+    for branch in range(len(bounds)):
+        old, new, child = bounds[branch], log_prior + found[branch], children[branch]
+        summed = found[branch] < mass[branch] - rate * loss[branch]
+        gained |= summed
+        stub = (child <= 0) | (new < old - 1.0)
+        kind = SUMMED if summed | exceeds(new, old) else min(0, max(child, PROBED))
+        children[branch] = kind if stub else child
+        bounds[branch] = new if stub & (new < old) else old
+    node.tightened = node.stamp if gained else -1
     rescale(tree, node)
 
 
@@ -67,16 +68,14 @@ def bound_node(
     columns: Columns,
     moves: Moves,
     scratch: Scratch,
-    path: Indices,
     node: Record,
     reorder: bool,
 ) -> None:
     """Bound a node's branches from all constraints."""
     state, tail = tree.state[0], tree.move[node.first : node.first + node.size]
-    floats, final = scratch.floats, is_final(moves, node.room)
-    surveyed = survey(
-        columns, scratch, path, 0, moves.root[0].stop, node.size > 1 and not final, final
-    )
+    floats, final, path = scratch.floats, is_final(moves, node.room), scratch.path[: node.depth]
+    relieve = node.size > 1 and not final
+    surveyed = survey(columns, scratch, path, 0, moves.root[0].stop, relieve, final)
     if reorder and not final:
         order_by_harm(columns, moves, scratch, path, tail)
     sure_losses(columns, moves, scratch, path, tail, 0, surveyed, final)
@@ -84,10 +83,10 @@ def bound_node(
     bound_branches(floats, node.size, state.rate)
     node.flat, node.stamp = first_flat(columns, tail, 0, 0), columns.tally[0].size
     state.work += effort(columns, moves, 0)
-    if state.tight:
-        state.work += tighten(
-            columns, moves, floats, path, tail, node.room, state.rate, surveyed[1]
-        )
+    floor = negligible(tree) - node.log_prior if piling_up(state) else np.inf
+    state.work += tighten(
+        columns, moves, scratch, path, tail, node.room, state.rate, surveyed, floor
+    )
     _store(tree, floats, node)
 
 
@@ -95,25 +94,26 @@ def bound_node(
 def open_node(tree: Tree, node: Record, size: int) -> None:
     """Give a new node the next slots, which already hold its tail."""
     node.first, node.size = tree.state[0].slots, size
-    for slot in range(node.first, node.first + size):
-        tree.bound[slot], tree.child[slot] = np.inf, 0
+    bounds, children = tree.bound[node.first :], tree.child[node.first :]
+    for branch in range(size):
+        bounds[branch], children[branch] = np.inf, 0
 
 
 @spliced
 def expand(
-    tree: Tree, columns: Columns, moves: Moves, scratch: Scratch, path: Indices, at: int, slot: int
+    tree: Tree, columns: Columns, moves: Moves, scratch: Scratch, at: int, slot: int
 ) -> None:
     """Turn a stub of node `at` into a node."""
     state, parent, move = tree.state[0], tree.nodes[at], moves.columns[tree.move[slot]]
     node, summed = tree.nodes[state.nodes], tree.child[slot] <= SUMMED
     node.parent, node.slot, tree.child[slot] = at, slot, state.nodes
-    node.depth = len(path)
+    node.depth = parent.depth + 1
     node.room, node.log_prior = parent.room - move.length, parent.log_prior + move.log_odds
     siblings = tree.move[slot : parent.first + parent.size]
     # A new order is usually better, but the stub's bound was computed in the old one.
     for attempt in range(2):
         open_node(tree, node, later_moves(moves, siblings, node.room, tree.move[state.slots :]))
-        bound_node(tree, columns, moves, scratch, path, node, attempt == 0)
+        bound_node(tree, columns, moves, scratch, node, attempt == 0)
         if not exceeds(log_total(node), tree.bound[slot]):
             break
         state.rises += not summed
@@ -140,20 +140,28 @@ def charge(
     losses = scratch.floats[LOSS]
     if picked >= 0 and losses[picked] == 0 and columns.tally[0].size - node.stamp < 64:
         return False
-    for branch in range(len(tail)):
-        slot = node.first + branch
-        if losses[branch] > 0:
-            tree.bound[slot] -= state.rate * losses[branch]
-            tree.weight[slot] = np.exp(tree.bound[slot] - node.scale)
+    bound, rate = tree.bound[node.first : node.first + node.size], state.rate
+    for branch in range(len(bound)):
+        bound[branch] -= rate * losses[branch]
     node.stamp = columns.tally[0].size
     state.refreshes += 1
-    sum_up(tree, node)
+    rescale(tree, node)
     return True
 
 
 @spliced
-def settle(tree: Tree, columns: Columns, moves: Moves, scratch: Scratch, at: int) -> None:
-    """Bring the ancestors of a node that has changed up to date, and restore their sums."""
+def settle(
+    tree: Tree, columns: Columns, moves: Moves, scratch: Scratch, at: int, spare: bool
+) -> None:
+    """Bring the ancestors of a node that has changed up to date, and restore their sums.
+
+    If it is `spare` (new, and with no trial in it) and negligible, only its total is kept.
+    """
+    state, node = tree.state[0], tree.nodes[at]
+    if spare and piling_up(state) and log_total(node) < negligible(tree):
+        node.scale += MARGIN
+        tree.child[node.slot] = SUMMED
+        state.nodes, state.slots = state.nodes - 1, state.slots - node.size
     while at:
         node = tree.nodes[at]
         parent, at = tree.nodes[node.parent], node.parent

@@ -15,15 +15,7 @@ from hedge.compiler.jit import (
     subroutine,
 )
 from hedge.compiler.lazy.columns import Columns
-from hedge.compiler.lazy.scratch import (
-    HARM,
-    KEPT,
-    PROMISE,
-    RELIEF,
-    THREAT,
-    Scratch,
-    clear,
-)
+from hedge.compiler.lazy.scratch import HARM, KEPT, PROMISE, RELIEF, THREAT, Scratch, clear
 
 _FINISHED = 0  # A row of Scratch.bits.
 

@@ -2,25 +2,14 @@
 
 import numpy as np
 
-from hedge.compiler.jit import (
-    Indices,
-    Record,
-    Source,
-    helper,
-    spliced,
-    uniform,
-)
+from hedge.compiler.jit import Indices, Record, Source, helper, spliced, uniform
 from hedge.compiler.lazy.branching import effort, is_plain, sure_losses
 from hedge.compiler.lazy.columns import Columns
 from hedge.compiler.lazy.masses import close_variables
 from hedge.compiler.lazy.moves import Moves
 from hedge.compiler.lazy.nodes import exceeds, survives
 from hedge.compiler.lazy.plain import survey
-from hedge.compiler.lazy.scratch import (
-    LOSS,
-    OPEN,
-    Scratch,
-)
+from hedge.compiler.lazy.scratch import LOSS, OPEN, Scratch
 from hedge.compiler.lazy.tree import Tree
 
 REJECTED = -1

@@ -19,18 +19,23 @@ from hedge.compiler.jit import (
     Source,
     helper,
     kernel,
-    pick,
     spliced,
     uniform,
 )
 from hedge.compiler.lazy.columns import Columns, take
-from hedge.compiler.lazy.moves import UNLIMITED, Moves, write_assignment
-from hedge.compiler.lazy.nodes import bound_node, charge, exceeds, expand, settle, survives
-from hedge.compiler.lazy.planting import replant_if_due, review
-from hedge.compiler.lazy.probing import REJECTED, probe
-from hedge.compiler.lazy.scratch import (
-    Scratch,
+from hedge.compiler.lazy.lanes import pick_by_blocks
+from hedge.compiler.lazy.moves import UNLIMITED, Moves, all_moves, write_assignment
+from hedge.compiler.lazy.nodes import (
+    bound_node,
+    charge,
+    exceeds,
+    expand,
+    open_node,
+    settle,
+    survives,
 )
+from hedge.compiler.lazy.probing import REJECTED, probe
+from hedge.compiler.lazy.scratch import Scratch
 from hedge.compiler.lazy.tree import PROBED, SUMMED, Tree, log_total
 from hedge.compiler.ledger import Ledger
 
@@ -54,21 +59,18 @@ def _refresh(
     Return whether the node has changed, and whether the trial survives that.
     """
     state, size, child = tree.state[0], columns.tally[0].size, tree.child[slot]
-    tighten = (
-        state.tight
-        and not columns.tally[0].wide
-        and 0 <= node.tightened < size - size // 16
-        and (child <= SUMMED or state.waiting or state.failures > 1)
-    )
+    # Tight bounds reread all constraints, so they wait until there are a good many more.
+    due = not columns.tally[0].wide and 0 <= node.tightened < size - size // 16
+    due = due and (child <= SUMMED or state.waiting > 0 or state.failures > 1)
     changed, ticket = False, tree.bound[slot]
-    if node.stamp < size and (tighten or child <= 0):
-        changed = charge(tree, columns, moves, scratch, node, -1 if tighten else slot - node.first)
+    if node.stamp < size and (due or child <= 0):
+        changed = charge(tree, columns, moves, scratch, node, -1 if due else slot - node.first)
         if not survives(tree.bound[slot] - ticket, source):
             return True, False
-    if not tighten:
+    if not due:
         return changed, True
     ticket = tree.bound[slot]
-    bound_node(tree, columns, moves, scratch, scratch.path[: node.depth], node, False)
+    bound_node(tree, columns, moves, scratch, node, False)
     return True, survives(tree.bound[slot] - ticket, source)
 
 
@@ -87,21 +89,18 @@ def _walk(
     A walk that is no `trial` only improves bounds.
     """
     state, depth = tree.state[0], _trace_path(tree, at, scratch.path)
-    changed, accepted = False, REJECTED
+    changed, accepted, n_nodes = False, REJECTED, state.nodes
     while True:
         node = tree.nodes[at]
-        branch = pick(
-            tree.weight[node.first : node.first + node.size], uniform(source) * node.total
-        )
+        weights = tree.weight[node.first : node.first + node.size]
+        branch = pick_by_blocks(weights, uniform(source) * node.total)
         if branch < 0:
             break
         slot = node.first + branch
         refreshed, survived = _refresh(tree, columns, moves, scratch, node, slot, source)
         changed |= refreshed
-        if not survived:
-            break
-        if branch == node.size - 1:
-            accepted = depth if trial else REJECTED
+        if not survived or branch == node.size - 1:
+            accepted = depth if trial and survived else REJECTED
             break
         scratch.path[depth], ticket, stub = tree.move[slot], tree.bound[slot], tree.child[slot] <= 0
         depth += 1
@@ -111,20 +110,21 @@ def _walk(
             if accepted != REJECTED:
                 break
         if stub:
-            expand(tree, columns, moves, scratch, scratch.path[:depth], at, slot)
+            expand(tree, columns, moves, scratch, at, slot)
         at, changed = tree.child[slot], changed or stub
         node = tree.nodes[at]
         if node.stamp < columns.tally[0].size and exceeds(log_total(node), ticket):
             changed |= charge(tree, columns, moves, scratch, node, -1)
         total = log_total(node)
-        if trial and (stub or exceeds(total, ticket)):
-            state.waiting, state.ticket, state.idle = at, ticket, 0
+        if trial and not survives(total - ticket, source):
             break
-        if stub or (trial and not survives(total - ticket, source)):
+        if trial and (stub or exceeds(total, ticket)):
+            state.waiting, state.ticket, state.idle = at, min(ticket, total), 0
+        if stub or state.waiting == at:
             break
     if changed:
         state.idle = 0
-        settle(tree, columns, moves, scratch, at)
+        settle(tree, columns, moves, scratch, at, state.nodes > n_nodes and not state.waiting)
     return accepted
 
 
@@ -156,6 +156,21 @@ def _step(tree: Tree, columns: Columns, moves: Moves, scratch: Scratch, source: 
     return _walk(tree, columns, moves, scratch, at, trial, source)
 
 
+@spliced
+def _replant_if_due(
+    tree: Tree, columns: Columns, moves: Moves, scratch: Scratch, rate: float
+) -> None:
+    """Start afresh if the bounds are void, or the order of moves is old."""
+    state, root, size = tree.state[0], tree.nodes[0], columns.tally[0].size
+    if state.nodes == 0 or rate != state.rate or size > 2 * state.born + 8:
+        state.nodes = state.slots = state.served = state.folded = state.waiting = 0
+        state.rate, state.born, state.trials_at_birth = rate, size, state.trials
+        root.room, root.log_prior = moves.root[0].room, moves.root[0].log_prior
+        open_node(tree, root, all_moves(moves, tree.move))
+        bound_node(tree, columns, moves, scratch, root, True)
+        state.nodes, state.slots = 1, root.size
+
+
 @kernel
 def draw(
     tree: Tree,
@@ -171,6 +186,7 @@ def draw(
 ) -> int:
     """Draw out[i] under the first stops[i] constraints, until it is time to return.
 
+    It runs on a little to finish a trial, since only then can the tree be left for a rival.
     Return the number of draws made; the tree's status says why there are not more.
     """
     state, tally, done = tree.state[0], columns.tally[0], 0
@@ -180,13 +196,11 @@ def draw(
         if tally.size < n_hard + stops[done]:
             take(columns, moves, ledger, tally.size - n_hard)
             continue
-        if state.nodes + 2 > len(tree.nodes) or state.slots + 2 * len(moves.columns) > len(
-            tree.move
-        ):
+        spare_slots = len(tree.move) - state.slots
+        if state.nodes + 2 > len(tree.nodes) or spare_slots < 2 * len(moves.columns):
             state.status = FULL
             break
-        review(state, moves)
-        replant_if_due(tree, columns, moves, scratch, rate)
+        _replant_if_due(tree, columns, moves, scratch, rate)
         if tree.nodes[0].total == 0 or (state.waiting and state.idle > _PATIENCE):
             state.status = WRONG if state.waiting else EMPTY
             break
@@ -194,7 +208,6 @@ def draw(
         if depth != REJECTED:
             write_assignment(moves, scratch.path[:depth], out[done])
             state.served += 1
-            state.stint_draws += 1
             state.failures = 0
             done += 1
     return done

@@ -4,13 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedge.compiler.jit import (
-    Floats,
-    Indices,
-    Ints,
-    Words,
-    helper,
-)
+from hedge.compiler.jit import Floats, Indices, Ints, Words, helper
 from hedge.compiler.lazy.moves import UNLIMITED, Moves
 
 # Rows of Scratch.floats. By branch (OWED is what later moves may or may not relieve):
@@ -21,6 +15,7 @@ HARM, RELIEF, THREAT, PROMISE = 4, 5, 6, 7
 # By variable, the odds of its open moves and log1p of that; then one for any use:
 OPEN, LOG_OPEN, SPARE = 8, 9, 10
 KEPT = 11  # By move, what is still owed after it.
+MEMO = 12  # Pairs of a number and its log.
 
 ROUNDING = 1e-14  # The share of a sum that may be wrong after a part is taken from it.
 
@@ -40,9 +35,9 @@ class Scratch(NamedTuple):
         n_nodes = int(moves.fence[:, 0].max(initial=0)) + 1
         return cls(
             np.zeros(len(moves.rest), np.uint32),
-            np.zeros((12, max(size, n_nodes, 0 if room == UNLIMITED else room + 1))),
+            np.zeros((13, max(size, n_nodes, 0 if room == UNLIMITED else room + 1))),
             np.zeros((2, max(size, n_nodes)), np.uint64),
-            np.zeros((2, size), np.int64),
+            np.zeros((3, max(size, 128)), np.int64),
         )
 
 

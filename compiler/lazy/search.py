@@ -21,23 +21,14 @@ from hedge.compiler.jit import (
     log_add,
     spliced,
 )
+from hedge.compiler.lazy.bounds.choosing import tighten
 from hedge.compiler.lazy.branching import bound_branches, effort, is_final, is_plain, sure_losses
 from hedge.compiler.lazy.columns import Columns
 from hedge.compiler.lazy.masses import close_variables, log_masses
 from hedge.compiler.lazy.moves import UNLIMITED, Moves, all_moves, later_moves, write_assignment
 from hedge.compiler.lazy.ordering import order_by_harm
 from hedge.compiler.lazy.plain import survey, touches
-from hedge.compiler.lazy.scratch import (
-    BOUND,
-    HARM,
-    LOSS,
-    OPEN,
-    PROMISE,
-    RELIEF,
-    ROUNDING,
-    Scratch,
-)
-from hedge.compiler.lazy.tightening import tighten
+from hedge.compiler.lazy.scratch import BOUND, HARM, LOSS, OPEN, PROMISE, RELIEF, ROUNDING, Scratch
 
 PAUSED, FULL, FINISHED = 0, 1, 2
 
@@ -252,7 +243,8 @@ def _open_for_sum(
     sure_losses(columns, moves, scratch, path, tail, 0, surveyed, final)
     log_masses(moves, tail, frame.room, floats)
     bound_branches(floats, len(tail), rate)
-    state.work += tighten(columns, moves, floats, path, tail, frame.room, rate, surveyed[1])
+    floor = state.threshold - frame.log_prior
+    state.work += tighten(columns, moves, scratch, path, tail, frame.room, rate, surveyed, floor)
     frame.size, pruned = len(tail), 0.0
     for branch in range(len(tail)):
         slot, move = frame.first + branch, moves.columns[tail[branch]]

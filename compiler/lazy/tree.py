@@ -16,7 +16,8 @@ from hedge.compiler.jit import (
     subroutine,
     total_of,
 )
-from hedge.compiler.lazy.tightening import MARGIN
+from hedge.compiler.lazy.bounds.offers import MARGIN
+from hedge.compiler.lazy.lanes import inline_exp, largest_of
 
 Children = NDArray[np.int32]
 
@@ -54,11 +55,6 @@ _STATE = np.dtype(
         ("served", "i8"),  # Draws since then, or since branches were last folded.
         ("failures", "i8"),  # Trials since the last draw.
         ("folded", "i8"),
-        ("reviewed", "i8"),  # The work done when the kind of bounds was last reviewed,
-        ("stint_draws", "i8"),  # the draws since then,
-        ("last_cost", "f8"),  # the work that a draw took in the stint before,
-        ("other_cost", "f8"),  # and the work that a draw last took with the other; inf for never.
-        ("tight", "i8"),  # Whether new nodes try the tighter bounds.
         ("waiting", "i8"),  # The node at which a trial waits, or 0; and its ticket.
         ("ticket", "f8"),
         ("idle", "i8"),  # Walks under that node that have changed nothing.
@@ -96,22 +92,34 @@ class Tree(NamedTuple):
         return Tree(move, child, bound, weight, grown(self.nodes, size // 4, nodes), self.state)
 
 
-@helper
+@subroutine
 def rescale(tree: Tree, node: Record) -> None:
     """Recompute a node's weights and total from its bounds."""
-    scale = -np.inf
-    for slot in range(node.first, node.first + node.size):
-        scale = max(scale, tree.bound[slot])
+    bound = tree.bound[node.first : node.first + node.size]
+    weight, scale = tree.weight[node.first : node.first + node.size], largest_of(bound)
     node.scale = scale = scale if scale > -np.inf else 0.0
-    for slot in range(node.first, node.first + node.size):
-        tree.weight[slot] = np.exp(tree.bound[slot] - scale)
-    node.total = total_of(tree.weight[node.first : node.first + node.size])
+    for branch in range(len(bound)):
+        weight[branch] = inline_exp(bound[branch] - scale)
+    node.total = total_of(weight)
 
 
 @helper
 def log_total(node: Record) -> float:
     """Return the log of the sum of a node's bounds."""
     return float(node.scale + np.log(node.total))
+
+
+@helper
+def piling_up(state: Record) -> bool:
+    """Return whether the current draw is proving hard."""
+    return bool(state.nodes > 0 and (state.waiting > 0 or state.failures > 4))
+
+
+@helper
+def negligible(tree: Tree) -> float:
+    """Return the log weight that all trials so far would have met with a chance of 1 in 32."""
+    state = tree.state[0]
+    return float(log_total(tree.nodes[0]) - np.log(32 * (state.trials - state.trials_at_birth + 1)))
 
 
 @subroutine

@@ -13,9 +13,7 @@ from hedge.compiler.lazy import sampler, search
 from hedge.compiler.lazy.columns import Columns, take_all
 from hedge.compiler.lazy.fences import prepared
 from hedge.compiler.lazy.moves import Moves
-from hedge.compiler.lazy.scratch import (
-    Scratch,
-)
+from hedge.compiler.lazy.scratch import Scratch
 from hedge.compiler.lazy.tree import COUNTS, SLOT_BYTES, Tree, fold_cold_branches
 from hedge.compiler.ledger import Ledger
 from hedge.compiler.network import Network
@@ -43,10 +41,8 @@ class TreeEngine:
         self.best_so_far: Indices | None = None
         self.n_bytes = 0
         hard = self.support.hard
-        self._moves = Moves.of(self.support)
+        self._moves = Moves.of(self.support, narrow)
         self._scratch, self._tree = Scratch.of(self._moves), Tree.empty()
-        if narrow:
-            self._stay_tight()
         self._columns, self._n_hard = Columns.empty(self._moves), len(hard)
         ledger = Ledger.of(hard, network.space.n_words)
         self._hard_planes = len(ledger.pays) + 1
@@ -187,9 +183,6 @@ class TreeEngine:
         self._column_bytes = needed
         self.n_bytes = needed + SLOT_BYTES * len(self._tree.move)
 
-    def _stay_tight(self) -> None:
-        self._tree.state["tight"], self._tree.state["other_cost"] = True, np.inf
-
     def _grow(self, meter: Meter) -> None:
         """Give the tree more room or, failing that, fold its cold half if that is worth it."""
         # The columns grow too, and the old tree lives until it is copied.
@@ -202,9 +195,6 @@ class TreeEngine:
             meter.reserve(n_bytes, "lazy tree")
             self._tree, self.n_bytes = self._tree.resized(size), n_bytes
         elif state["served"] >= _WORTH_FOLDING or not state["folded"]:
-            fold_cold_branches(self._tree)
-        elif state["nodes"] and not state["tight"]:
-            self._stay_tight()  # Those bounds cost more time, but need a smaller tree.
             fold_cold_branches(self._tree)
         else:
             raise meter.out_of_memory("lazy tree")
