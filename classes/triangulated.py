@@ -1,24 +1,21 @@
 """Triangulated graphs: the structures of decomposable models."""
 
-from abc import abstractmethod
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import combinations, islice, permutations
+from itertools import combinations, islice
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from hedge.classes.decisions import DecisionSet
-from hedge.compiler.budget import Budget, Meter
+from hedge.classes.clique_sets import CliqueSet, name_of
+from hedge.compiler.budget import Meter
 from hedge.compiler.constraints import Constraint, forbid
-from hedge.compiler.diagrams.layers import Layers
 from hedge.compiler.family import Family
-from hedge.compiler.jit import Flags, Floats, Ints
-from hedge.compiler.logic import Formula, exactly
-from hedge.compiler.network import Support
-from hedge.compiler.space import MAX_LITERALS, Space, Variable, some, whole_number
-from hedge.compiler.structures.chordal import MAX_VERTICES, Chordal
+from hedge.compiler.jit import Flags, Ints
+from hedge.compiler.logic import Formula
+from hedge.compiler.space import MAX_LITERALS, some, whole_number
+from hedge.compiler.structures.chordal import Chordal, recurrence_for
 from hedge.compiler.structures.cliques import Cliques
 from hedge.compiler.structures.compiled import CompiledFamily
 from hedge.compiler.structures.linear import LinearFamily
@@ -28,155 +25,26 @@ from hedge.compiler.structures.trees import Trees
 MAX_CORNERS = 300
 MAX_GRAPH = 2000  # Vertices, however few edges are allowed.
 MAX_CYCLES = 10_000  # Eight vertices have 8,018.
-_Clique = tuple[int, ...]
-
-
-class CliqueSet(DecisionSet):
-    """Graphs on the vertices 0 to d - 1, with a variable for each possible edge and larger clique.
-
-    A hypothesis is a networkx graph, and pays the loss of every clique in it. The variables are
-    named like ``"0-2"`` and ``"0-2-5"``, and come by size, then in lexicographic order. They are
-    made only when `Hedge` needs them: `DensityHedge` takes classes with far more.
-    """
-
-    d: int
-    max_clique: int
-    maximal: bool
-    generic = False
-    _arguments: tuple[str, ...]
-
-    @abstractmethod
-    def _adjacent(self) -> Flags:
-        """Return which edges are possible."""
-
-    @abstractmethod
-    def _on_edges(self) -> Iterator[Constraint]:
-        """Yield the hard constraints that define the class, but for the number of edges."""
-
-    @abstractmethod
-    def _recurrence(self, meter: Meter) -> LinearFamily:
-        """Return the class as a family that needs no circuit."""
-
-    @cached_property
-    def cliques(self) -> Cliques:
-        """The vertices, and then the cliques that are variables."""
-        return Cliques(self._adjacent(), self.max_clique)
-
-    @cached_property
-    def items(self) -> list[Any]:  # type: ignore[override]
-        if 2 * (n_items := len(self.cliques) - self.d) > MAX_LITERALS:
-            raise ValueError(
-                f"{type(self).__name__} has {n_items:,} possible cliques here, and Hedge takes at "
-                f"most {MAX_LITERALS // 2:,}; DensityHedge takes more."
-            )
-        sizes = range(2, self.max_clique + 1)
-        return [tuple(row) for size in sizes for row in self.cliques.of_size(size).tolist()]
-
-    @cached_property
-    def variables(self) -> list[Variable]:  # type: ignore[override]
-        return [Variable(_name(clique), (0, 1)) for clique in self.items]
-
-    @property
-    def order(self) -> list[int]:  # type: ignore[override]
-        return _subsets_first(self.items)
-
-    def aliases(self) -> Mapping[Hashable, int]:
-        return {
-            key: index
-            for index, clique in enumerate(self.items)
-            if len(clique) <= 3
-            for turned in permutations(clique)
-            for key in (turned, _name(turned))
-        }
-
-    @property
-    def _edges(self) -> list[_Clique]:
-        return list(map(tuple, self.cliques.of_size(2).tolist()))
-
-    def _edge_network(self) -> list[Formula]:
-        width = min(self.max_clique, self.d) - 1
-        n_edges = width * self.d - width * (width + 1) // 2
-        return [*self._on_edges(), *[exactly(n_edges, map(_name, self._edges))] * self.maximal]
-
-    def definition(self) -> list[Formula]:
-        """Return the class as hard constraints on its variables."""
-        network = self._edge_network()
-        for clique in self.items[len(self._edges) :]:
-            sides = dict.fromkeys(map(_name, combinations(clique, 2)), 1)
-            lacking = ({_name(clique): 1, side: 0} for side in sides)
-            network.append(forbid(sides | {_name(clique): 0}, *lacking))
-        return network
-
-    @property
-    def hard(self) -> Sequence[Formula]:  # type: ignore[override]
-        return self.definition() if self.generic else ()
-
-    def _diagram(self, meter: Meter) -> Layers:
-        return Support(self.space).restricted(self.definition(), {}, meter).layers(meter)
-
-    def structure(self, meter: Meter) -> LinearFamily:
-        """Return the graphs as a family of vectors over the cliques; it is built once."""
-        if "_structure" not in vars(self):
-            self._structure = (
-                CompiledFamily(self.support(meter).compiled(meter), self.space)
-                if self.generic
-                else self._recurrence(meter)
-            )
-        return self._structure
-
-    def family(self, meter: Meter) -> Family | None:
-        return None if self.generic else self.structure(meter)
-
-    def count(self) -> int:
-        meter, edges = Meter(Budget()), self._edges if self.generic else []
-        if not self.generic:
-            return self.structure(meter).count()
-        # The edges settle the other variables, and have a far smaller diagram.
-        space = Space(
-            [Variable(_name(edge), (0, 1)) for edge in edges], None, _subsets_first(edges)
-        )
-        return Support(space).restricted(self._edge_network(), {}, meter).count(meter)
-
-    def encode(self, hypothesis: Any) -> Sequence[Hashable]:
-        if not hasattr(hypothesis, "edges"):
-            return tuple(hypothesis)
-        edges = {self.items[self.place(edge)] for edge in hypothesis.edges()}
-        return tuple(int(edges.issuperset(combinations(clique, 2))) for clique in self.items)
-
-    def decode(self, values: Sequence[Any]) -> Any:
-        pairs = zip(self.items, values, strict=True)
-        return graph_of(self.d, [clique for clique, bit in pairs if bit and len(clique) == 2])
-
-    def spread(self, losses: Floats) -> Any:
-        most = (2 ** (self.max_clique - 1) - 1) * self.d  # Each vertex closes at most so many.
-        ordered = np.sort(losses, axis=-1)
-        gains, costs = np.minimum(ordered[..., :most], 0), np.maximum(ordered[..., -most:], 0)
-        return costs.sum(axis=-1) - gains.sum(axis=-1)
-
-    def advice(self, memory: float) -> str:
-        return "use fewer vertices or allowed edges, or PolygonTriangulations"
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in self._arguments}
 
 
 class TriangulatedGraphs(CliqueSet):
     """The chordal graphs on `d` vertices with no clique larger than `max_clique`, each once.
 
-    With cliques of at most 3, a pass costs O(d^3 3^d) and d is at most 20.
+    With cliques of at most 3, a pass costs O(d^3 3^d) and d is at most 20. With larger ones
+    it costs O(5^d), and d is at most 12.
 
     Parameters
     ----------
     max_clique
-        2 gives forests. Above 3, or None for no limit, the class is compiled from its
-        constraints, which takes about 7 vertices.
+        2 gives forests, and None all chordal graphs.
     maximal
-        Keep only those with the most edges: 2-trees, or trees if `max_clique` is 2.
+        Keep only those with the most edges: trees, 2-trees, 3-trees and so on.
     allowed
         A networkx graph, or a list of pairs: the only edges that may be used. The cost, and the
         limit on d, are then those of its largest biconnected component.
     generic
-        Compile the class from its constraints even where there is a recurrence.
+        Compile the class from its constraints even where there is a recurrence. That takes about
+        7 vertices, or more if the allowed edges have few cycles.
 
     Examples
     --------
@@ -201,13 +69,18 @@ class TriangulatedGraphs(CliqueSet):
         most = d if max_clique is None else whole_number("max_clique", max_clique, 2)
         self.max_clique = min(most, max(self.d, 3))
         self.allowed = None if allowed is None else _checked_edges(allowed, self.d)
-        self.generic = bool(generic) or self.max_clique > 3
+        size = 0 if self._trees else max(map(len, self._pieces()))
+        limit = recurrence_for(self.max_clique).MAX_VERTICES
+        self.generic = bool(generic) or (
+            size > limit and self.max_clique > 3 and len(self._cycles) <= MAX_CYCLES
+        )
         if self.generic:
-            self._cycles()
-        elif not self._trees and (size := max(map(len, self._pieces()))) > MAX_VERTICES:
+            self._check_cycles()
+        elif size > limit:
             raise ValueError(
-                f"{size} vertices depend on each other, and the limit is {MAX_VERTICES}, since a "
-                "pass costs 3^d. Use PolygonTriangulations or SpanningTrees, or allow fewer edges."
+                f"{size} vertices depend on each other, and the limit is {limit} with cliques of "
+                f"{self.max_clique}. Use PolygonTriangulations or SpanningTrees, or allow fewer "
+                "edges or smaller cliques."
             )
 
     @property
@@ -228,32 +101,43 @@ class TriangulatedGraphs(CliqueSet):
 
         return [np.sort(list(piece)) for piece in nx.biconnected_components(nx.Graph(self.allowed))]
 
+    @cached_property
     def _cycles(self) -> list[list[int]]:
+        """The cycles of the possible edges, up to one more than the limit."""
         import networkx as nx
 
-        graph = (
-            nx.complete_graph(min(self.d, 9)) if self.allowed is None else nx.Graph(self.allowed)
-        )
-        cycles = list(islice(nx.simple_cycles(graph), MAX_CYCLES + 1))
-        if len(cycles) > MAX_CYCLES:
+        graph = nx.Graph(self.allowed or list(combinations(range(min(self.d, 9)), 2)))
+        return list(islice(nx.simple_cycles(graph), MAX_CYCLES + 1))
+
+    def _check_cycles(self) -> None:
+        if len(self._cycles) > MAX_CYCLES:
             raise ValueError(
                 f"The constraints would name over {MAX_CYCLES:,} cycles. Use at most 8 vertices, "
-                "or allow fewer edges, or keep max_clique at 3 and generic off."
+                "or allow fewer edges."
             )
-        return cycles
 
     def _on_edges(self) -> Iterator[Constraint]:
+        self._check_cycles()
         possible = set(self._edges)
-        for cycle in self._cycles():
+        for cycle in self._cycles:
             pairs = possible.intersection(combinations(sorted(cycle), 2))
             sides = {tuple(sorted(side)) for side in zip(cycle, cycle[1:] + cycle[:1], strict=True)}
             if len(cycle) > 3:
-                yield forbid({_name(pair): int(pair in sides) for pair in pairs})
+                yield forbid({name_of(pair): int(pair in sides) for pair in pairs})
         too_large = Cliques(self._adjacent(), self.max_clique + 1).of_size(self.max_clique + 1)
         for clique in too_large.tolist():
-            yield forbid(dict.fromkeys(map(_name, combinations(clique, 2)), 1))
+            yield forbid(dict.fromkeys(map(name_of, combinations(clique, 2)), 1))
 
-    def _recurrence(self, meter: Meter) -> LinearFamily:
+    @property
+    def hard(self) -> Sequence[Formula]:  # type: ignore[override]
+        return self.definition() if self.generic else ()
+
+    def family(self, meter: Meter) -> Family | None:
+        return None if self.generic else self.structure(meter)
+
+    def _built(self, meter: Meter) -> LinearFamily:
+        if self.generic:
+            return CompiledFamily(self.support(meter).compiled(meter), self.space)
         if self._trees:
             edges = self.cliques.of_size(2).copy()
             return Trees(
@@ -296,9 +180,9 @@ class PolygonTriangulations(CliqueSet):
 
     def _on_edges(self) -> Iterator[Constraint]:
         for four in combinations(self.corners, 4):
-            yield forbid({_name(sorted(four[::2])): 1, _name(sorted(four[1::2])): 1})
+            yield forbid({name_of(sorted(four[::2])): 1, name_of(sorted(four[1::2])): 1})
 
-    def _recurrence(self, meter: Meter) -> LinearFamily:
+    def _built(self, meter: Meter) -> LinearFamily:
         meter.reserve(50 * self.d**3, "recurrence over the polygon's arcs")
         return Polygons(self.cliques, np.array(self.corners), self._diagram)
 
@@ -307,25 +191,6 @@ class PolygonTriangulations(CliqueSet):
 
     def __repr__(self) -> str:
         return f"PolygonTriangulations([{some(self.corners)}])"
-
-
-def graph_of(n_vertices: int, edges: Iterable[Sequence[int]]) -> Any:
-    """Return the networkx graph with these edges on the vertices 0 to n - 1."""
-    import networkx as nx
-
-    graph = nx.Graph()
-    graph.add_nodes_from(range(n_vertices))
-    graph.add_edges_from(edges)
-    return graph
-
-
-def _name(clique: Iterable[int]) -> str:
-    return "-".join(map(str, clique))
-
-
-def _subsets_first(cliques: Sequence[_Clique]) -> list[int]:
-    """Return an order for diagrams: vertex by vertex, and each clique after those inside it."""
-    return sorted(range(len(cliques)), key=lambda index: cliques[index][::-1])
 
 
 def _checked_edges(allowed: Any, d: int) -> list[tuple[int, int]]:

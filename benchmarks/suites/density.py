@@ -24,7 +24,7 @@ def cases(settings: Settings) -> Iterator[Case]:
     """Yield the suite's cases."""
     for d in (6,) if settings.quick else (7, 8, 9, 12):
         yield Case(f"count, cliques <= 3, d = {d}", partial(_count, d, 3), {"d": d})
-    for d in () if settings.quick else (7,):
+    for d in () if settings.quick else (7, 8, 9, 12):
         yield Case(f"count, all chordal, d = {d}", partial(_count, d, d), {"d": d})
     d, corners = (10, 30) if settings.quick else (16, 100)
     for maximal, name in ((True, "2-trees"), (False, "cliques <= 3")):
@@ -63,11 +63,8 @@ def _split(train: Path) -> tuple[Codes, Codes]:
 
 def _count(d: int, max_clique: int) -> Contenders:
     def ours() -> Result:
-        cls = TriangulatedGraphs(d, max_clique)
-        if cls.generic:
-            return Result(cls.count())
-        # `count` has a formula; this is the pass that weighs the graphs.
-        return Result(math.exp(DensityHedge(cls).log_partition()))
+        # `count` may have a formula; this is the pass that weighs the graphs.
+        return Result(math.exp(DensityHedge(TriangulatedGraphs(d, max_clique)).log_partition()))
 
     def graphillion() -> Result:
         from graphillion import GraphClass, GraphSet, Universe

@@ -1,11 +1,11 @@
 """The small complete subgraphs of a graph, numbered."""
 
 from functools import cached_property
-from itertools import combinations
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hedge.compiler.jit import Flags, Ints
+from hedge.compiler.jit import Flags, Indices, Ints
 
 MAX_CLIQUES = 6_000_000
 
@@ -15,6 +15,8 @@ class Cliques:
 
     Attributes
     ----------
+    most
+        As it was given, but no more than the first size that has no clique.
     members
         Each clique's vertices, rising, and then `n_vertices` in the places that are left.
     start
@@ -22,18 +24,22 @@ class Cliques:
     """
 
     def __init__(self, adjacent: Flags, most: int) -> None:
-        self.n_vertices, self.adjacent, self.most = len(adjacent), adjacent, most
-        later, levels = np.triu(adjacent, 1), [np.arange(len(adjacent))[:, None]]
-        for _ in range(1, most):
-            levels.append(_extended(levels[-1], later))
-        self.start = np.cumsum([0, 0, *map(len, levels)])
-        self.members = np.full((self.start[-1], max(most, 3)), self.n_vertices)
+        later, self.n_vertices = np.triu(adjacent, 1), len(adjacent)
+        levels, prefixes = [np.arange(len(later))[:, None]], [np.full(len(later), -1)]
+        self.start = [0, 0]
+        while len(levels) < most and len(levels[-1]):
+            rows, vertices = _extensions(levels[-1], later)
+            prefixes.append(self.start[-1] + rows)
+            self.start.append(self.start[-1] + len(levels[-1]))
+            levels.append(np.column_stack([levels[-1][rows], vertices]))
+        self.start.append(self.start[-1] + len(levels[-1]))
+        self.most = len(levels)
+        self.members = np.full((self.start[-1], max(self.most, 3)), self.n_vertices)
         for size, level in enumerate(levels, 1):
-            self.members[self.start[size] : self.start[size + 1], :size] = level
-        # A clique is known by its last vertex and the number of the clique before that.
-        self._keys = [levels[0][:, 0]]
-        for level in levels[1:]:
-            self._keys.append(self._rank(level[:, :-1]) * self.n_vertices + level[:, -1])
+            self.of_size(size)[:] = level
+        # A clique is known by the number of the one without its last vertex, and that vertex.
+        lasts = np.concatenate([level[:, -1] for level in levels])
+        self._keys = np.concatenate(prefixes) * self.n_vertices + lasts
 
     def __len__(self) -> int:
         return len(self.members)
@@ -44,48 +50,48 @@ class Cliques:
             return np.zeros((0, size), np.int64)
         return self.members[self.start[size] : self.start[size + 1], :size]
 
-    def _rank(self, rows: Ints) -> Ints:
-        rank: Ints = rows[:, 0]
-        for keys, vertices in zip(self._keys[1:], rows.T[1:], strict=False):
-            rank = keys.searchsorted(rank * self.n_vertices + vertices)
-        return rank
-
-    def find(self, rows: Ints) -> Ints:
-        """Return the number of each clique, given as a row of its vertices in any order."""
-        found: Ints = self.start[rows.shape[1]] + self._rank(np.sort(rows, axis=1))
-        return found
+    def _followed(self, prefixes: Ints, lasts: Ints) -> Ints:
+        return self._keys.searchsorted(prefixes * self.n_vertices + lasts)
 
     @cached_property
-    def faces(self) -> Ints:
-        """For each clique, the smaller ones inside it, and then `len(self)`."""
-        faces = np.full((len(self), max(2**self.most - 2, 1)), len(self))
+    def facets(self) -> NDArray[np.int32]:
+        """At [j, clique], the clique without its jth member, or -1; also in a last column, -1."""
+        facets = np.full((self.members.shape[1], len(self) + 1), -1, np.int32)
         for size in range(2, self.most + 1):
-            parts = [part for k in range(1, size) for part in combinations(range(size), k)]
-            rows = faces[self.start[size] : self.start[size + 1]]
-            for column, part in enumerate(parts):
-                rows[:, column] = self.find(self.of_size(size)[:, part])
-        return faces
+            own = slice(*self.start[size : size + 2])
+            prefixes, lasts = np.divmod(self._keys[own], self.n_vertices)
+            before = facets[: size - 1, prefixes].astype(np.int64)
+            facets[: size - 1, own] = self._followed(before, lasts)
+            facets[size - 1, own] = prefixes
+        return facets
 
-    def added_by(self, rules: Ints) -> Ints:
-        """Return the edges and the triangle that each rule adds, numbered from the first edge."""
-        added, hung = np.full((len(rules), 3), len(self)), rules[:, 2] >= 0
-        added[:, 0] = self.find(rules[:, :2])
-        if hung.any():
-            added[hung, 1], added[hung, 2] = self.find(rules[hung, ::2]), self.find(rules[hung])
+    def added_by(self, rules: Ints) -> Indices:
+        """Return the cliques that each rule completes, numbered from the first edge.
+
+        A rule is a row: a vertex, the clique that it hangs on, and -1 in the places that are left.
+        In the result those places have the number after the last clique's.
+        """
+        whole = np.full(len(rules), -1)
+        for vertices in np.sort(rules, axis=1).T:
+            whole = np.where(vertices < 0, -1, self._followed(whole, vertices))
+        place = np.count_nonzero((rules >= 0) & (rules < rules[:, :1]), axis=1)
+        added = whole[None].astype(np.int32)
+        for member in reversed(range(rules.shape[1] - 1)):  # Earlier members keep their places.
+            added = np.concatenate([added, self.facets[member + (member >= place), added]])
         added -= self.n_vertices
-        return added
+        added[added < 0] = len(self) - self.n_vertices
+        return np.ascontiguousarray(added[:-1].T, np.uint32)
 
 
-def _extended(cliques: Ints, later: Flags) -> Ints:
-    """Return the cliques that have one more vertex, after their last."""
-    parts, size = [np.zeros((0, cliques.shape[1] + 1), np.int64)], 0
+def _extensions(cliques: Ints, later: Flags) -> Ints:
+    """Return the ways to add a vertex after a clique's last: a row of cliques, one of vertices."""
+    parts, size = [np.zeros(0, np.int64)], 0
     for start in range(0, len(cliques), 4096):
-        some = cliques[start : start + 4096]
-        rows, vertices = np.nonzero(later[some].all(axis=1))
-        parts.append(np.column_stack([some[rows], vertices]))
-        if (size := size + len(rows)) > MAX_CLIQUES:
+        found = np.flatnonzero(later[cliques[start : start + 4096]].all(axis=1))
+        parts.append(start * len(later) + found)
+        if (size := size + len(found)) > MAX_CLIQUES:
             raise ValueError(
-                f"There are over {MAX_CLIQUES:,} possible cliques of {len(some[0]) + 1} vertices; "
-                "use fewer vertices, or allow fewer edges."
+                f"There are over {MAX_CLIQUES:,} possible cliques of {cliques.shape[1] + 1} "
+                "vertices; use fewer vertices, or allow fewer edges."
             )
-    return np.concatenate(parts)
+    return np.array(np.divmod(np.concatenate(parts), len(later)))

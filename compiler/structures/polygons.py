@@ -1,15 +1,16 @@
 """The triangulations of a polygon, by a recurrence over its arcs, in O(d^3)."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from hedge.compiler.budget import Meter
 from hedge.compiler.diagrams.layers import Layers
 from hedge.compiler.jit import Floats, Ints, kernel
+from hedge.compiler.structures.charts import Chart, Choice, Node, Term
 from hedge.compiler.structures.cliques import Cliques
-from hedge.compiler.structures.grammar import Chart, Choice, Grammar, Node
+from hedge.compiler.structures.grammar import Grammar
 from hedge.compiler.structures.lanes import WIDTH
 from hedge.compiler.structures.rings import Ring, total
 
@@ -56,7 +57,7 @@ class _Arcs(Chart):
             return Choice(np.zeros(1), lambda _: (0, [(length - 1, 0)] * (length > 2)))
         first, inside = self._first[length] + low * (length - 1), slice(low + 1, low + length)
 
-        def term(place: int) -> tuple[int, Sequence[Node]]:
+        def term(place: int) -> Term:
             parts = (place + 1, low), (length - place - 1, low + place + 1)
             return first + place, [part for part in parts if part[0] > 1]
 

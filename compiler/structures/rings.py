@@ -27,6 +27,11 @@ def words(integers: list[int]) -> Floats:
     return np.array(integers, np.uint64).view(np.float64)
 
 
+def whole_of(value: float) -> int:
+    """Return the integer that a value of `WRAPPING` holds."""
+    return int(np.float64(value).view(np.uint64))
+
+
 SUM, MAX = Ring(True, False, -np.inf, 0.0), Ring(False, False, -np.inf, 0.0)
 WRAPPING = Ring(False, True, *words([0, 1]).tolist())
 PLAIN = Ring(False, False, 0.0, 1.0, plain=True)

@@ -8,8 +8,9 @@ import numpy as np
 
 from hedge.classes import Features, PolygonTriangulations, TriangulatedGraphs
 from hedge.classes.cells import canonical
+from hedge.classes.clique_sets import CliqueSet
 from hedge.classes.features import Feature
-from hedge.classes.triangulated import MAX_CORNERS, CliqueSet
+from hedge.classes.triangulated import MAX_CORNERS
 from hedge.cli.common import (
     Report,
     advice_as_options,

@@ -32,7 +32,7 @@ class Counts(Parameters):
         self.cells = Cells.of(cliques.members, columns.arities, 16, meter)
         if not arrays:
             arrays["counts"] = np.zeros(self.cells.start[-1], np.int64)
-        self._faces = cliques.faces.astype(np.uint32)
+        self._facets = (cliques.facets[: cliques.most] % (len(cliques) + 1)).astype(np.uint32)
         self._sizes, kinds = np.unique(np.diff(self.cells.start), return_inverse=True)
         self._kinds, self._rising = kinds.astype(np.uint32), np.zeros((len(self._sizes), 0))
 
@@ -51,7 +51,7 @@ class Counts(Parameters):
 
     def terms(self, logs: Floats) -> Scores:
         """Turn the cliques' log probabilities, with a 0 after them, into scores."""
-        _subtract_faces(self._faces, logs)
+        _subtract_faces(self._facets, logs)
         d = self._cliques.n_vertices
         return logs[d:-1], float(logs[:d].sum())
 
@@ -79,8 +79,8 @@ class Counts(Parameters):
         # A table's log probability counts once, less the times that larger ones' terms have it.
         times = np.zeros(len(self._cliques) + 1)
         times[tables] = 1
-        for table in tables[::-1]:
-            times[self._faces[table]] -= times[table]
+        for without in self._facets[::-1]:
+            np.subtract.at(times, without[tables], times[tables])
         losses, rounds = np.zeros(len(codes)), int(before[: self.cells.start[1]].sum())
         rows = padded(codes)
         for table in tables[times[tables] != 0]:
@@ -131,12 +131,11 @@ def _evidence(
 
 
 @kernel
-def _subtract_faces(faces: Indices, logs: Floats) -> None:
-    for clique in range(len(faces)):
-        inside = 0.0
-        for face in range(faces.shape[1]):
-            inside += logs[faces[clique, face]]
-        logs[clique] -= inside
+def _subtract_faces(facets: Indices, logs: Floats) -> None:
+    """Möbius inversion, a member at a time: the first, then the second, and so on."""
+    for without in facets:
+        for clique in range(len(logs) - 1, -1, -1):
+            logs[np.uint64(clique)] -= logs[without[np.uint64(clique)]]
 
 
 @kernel

@@ -86,7 +86,7 @@ class Logits(Parameters):
         return GraphicalModel(self._columns, edges, partial(_conditionals, self.cells, tables, own))
 
     def on_cliques(self, chances: Floats) -> Floats:
-        return self._grammar.on_items(slice(None), chances)
+        return self._grammar.on_items(chances)
 
     def fitted(self, counts: Ints, meter: Meter) -> tuple[Floats, Scores]:
         """Return the log probabilities within the box that best fit `counts`, and their scores."""

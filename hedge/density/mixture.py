@@ -41,7 +41,7 @@ def _from_likely(parameters: Parameters, tally: ChartTally, rows: Codes, meter: 
     No structure gives a row more than 1, so what is pruned adds at most its own probability.
     """
     grammar, logs = tally.grammar, np.full(len(rows), np.nan)
-    typical = parameters.model(grammar.on_items(tally.chart.best()).astype(np.uint32))
+    typical = parameters.model(grammar.vector(tally.chart.best()))
     least = math.exp(max(typical.log_prob_of_codes(rows).min() + _LOG_ERROR - 12, -700))
     worth = grammar.costs[0] * len(rows) / (20_000 + 100 * len(rows))
     pruned = tally.chart.pruned(least, min(worth, _MOST_TERMS, meter.memory / 2000), meter)

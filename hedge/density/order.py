@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from hedge.classes.clique_sets import graph_of
 from hedge.classes.features import Features, FeatureSpec
-from hedge.classes.triangulated import MAX_CORNERS, graph_of
+from hedge.classes.triangulated import MAX_CORNERS
 from hedge.compiler.budget import Budget, Meter
 from hedge.compiler.jit import SLICE, Floats, Ints, Source, helper, kernel, subroutine, uniform
 from hedge.compiler.space import whole_number

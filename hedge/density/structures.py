@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from hedge.classes.clique_sets import CliqueSet
 from hedge.classes.trees import SpanningTrees
-from hedge.classes.triangulated import CliqueSet
 from hedge.compiler.budget import Meter
 from hedge.compiler.structures.cliques import Cliques
 from hedge.compiler.structures.linear import LinearFamily
