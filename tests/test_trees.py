@@ -1,14 +1,16 @@
 import math
 import pickle
-from itertools import combinations
+from itertools import chain, combinations
 
 import networkx as nx
 import numpy as np
 import pytest
+from flint import fmpz_mat
 
 import hedge
 from hedge.classes import SpanningTrees
 from hedge.compiler.budget import Meter
+from hedge.compiler.structures import remainders
 from hedge.testing import BruteForce, check_class, check_draws, check_frequencies
 
 MULTI = nx.MultiGraph(["ab", "ab", "bc", "cc", "cd", "da", "db", "de", "ea", "ea"])
@@ -33,6 +35,18 @@ def test_counts_are_exact():
     assert SpanningTrees(nx.complete_bipartite_graph(20, 31)).count() == 20**30 * 31**19
     assert SpanningTrees(nx.cycle_graph(3000)).count() == 3000
     assert SpanningTrees(nx.Graph([(0, 0)])).count() == 1
+
+
+def test_a_grids_count_is_its_determinant():
+    graph = nx.grid_2d_graph(14, 15)
+    minor = nx.laplacian_matrix(graph).toarray()[1:, 1:]
+    assert SpanningTrees(graph).count() == fmpz_mat(minor.tolist()).det()
+
+
+def test_a_prime_that_divides_a_total_is_passed_over(monkeypatch):
+    honest = remainders._primes
+    monkeypatch.setattr(remainders, "_primes", lambda: chain([3, 5, 7, 11], honest()))
+    assert SpanningTrees(nx.complete_bipartite_graph(5, 7)).count() == 5**6 * 7**4
 
 
 @pytest.mark.parametrize("seed", range(6))

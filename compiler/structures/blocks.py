@@ -5,8 +5,6 @@ The blocks of such a graph are 2-trees, an edge being the smallest. A 2-tree on 
 """
 
 import math
-from collections.abc import Callable
-from functools import cache
 from itertools import combinations
 
 import numpy as np
@@ -47,45 +45,10 @@ class Blocks:
         return _Subsets(ring, self, rule_logs, meter)
 
     def count(self, meter: Meter) -> int:
-        """Return the count: by sizes if every edge is allowed, else by its low and high bits."""
-        if np.count_nonzero(self.roots != NO_RULE) == self.d * (self.d - 1):
-            return _n_2_trees(self.d) if self.whole else _n_graphs(self.d, self.has_fans)
+        """Return the number of graphs: its low bits exactly, and its high bits from doubles."""
         near = int(math.exp(self.chart(SUM, np.zeros(self.n_rules), meter).value))
         low = whole_of(self.chart(WRAPPING, np.full(self.n_rules, WRAPPING.one), meter).value)
         return near + (low - near + 2**63) % 2**64 - 2**63
-
-
-def _n_2_trees(d: int) -> int:
-    return math.comb(d, 2) * (2 * d - 3) ** (d - 2) // (2 * d - 3) ** 2 if d > 1 else 0
-
-
-def _n_graphs(d: int, triangles: bool) -> int:
-    """Return the number of graphs on d vertices whose blocks are 2-trees, or else edges."""
-
-    @cache
-    def forests(n: int, n_roots: int) -> int:
-        """On n vertices and some roots, one in each component: the first root has k below it."""
-        if n_roots == 0:
-            return int(n == 0)
-        return sum(
-            math.comb(n, k) * connected(k + 1) * forests(n - k, n_roots - 1) for k in range(n + 1)
-        )
-
-    @cache
-    def branches(n: int) -> int:
-        """On n vertices and a root that is in one block, with k of them."""
-        sizes = range(1, n + 1 if triangles else 2)
-        return sum(math.comb(n, k) * _n_2_trees(k + 1) * forests(n - k, k) for k in sizes)
-
-    @cache
-    def partitions(n: int, part: Callable[[int], int]) -> int:
-        sizes = range(1, n + 1)
-        return sum(math.comb(n - 1, k - 1) * part(k) * partitions(n - k, part) for k in sizes) or 1
-
-    def connected(n: int) -> int:
-        return partitions(n - 1, branches)
-
-    return partitions(d, connected)
 
 
 class _Subsets(Chart):

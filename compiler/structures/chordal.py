@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -46,10 +47,15 @@ class Chordal(Grammar):
             self._inside.append(np.flatnonzero((place[rules[:, :2]] >= 0).all(axis=1)))
             own = place[rules[self._inside[-1]]]
             self._pieces.append(recurrence_for(cliques.most)(len(vertices), own, maximal))
-        self._bytes = (4 * len(rules) << rules.shape[1]) + sum(p.n_bytes for p in self._pieces)
+        self._bytes = (2 * len(rules) << rules.shape[1]) + sum(p.n_bytes for p in self._pieces)
         meter.reserve(self._bytes, "recurrence over subsets")
         super().__init__(rules, cliques.added_by(rules), len(cliques) - cliques.n_vertices, diagram)
-        self._count = math.prod(piece.count(meter) for piece in self._pieces)
+        self._count = 1
+        for piece, inside in zip(self._pieces, self._inside, strict=True):
+            if np.count_nonzero(inside < self._n_edges) == math.comb(piece.d, 2):
+                self._count *= (_n_trees if maximal else _n_graphs)(piece.d, cliques.most - 1)
+            else:
+                self._count *= piece.count(meter)
 
     @property
     def costs(self) -> tuple[float, float]:
@@ -78,3 +84,36 @@ def _hangings(cliques: Cliques) -> Ints:
     turns = [[first, *(place for place in places if place != first)] for first in places]
     rules = np.concatenate([edges[:, turns[1]], *larger[:, turns].swapaxes(0, 1)])
     return rules[rules[:, 0] >= 0]
+
+
+def _n_trees(d: int, k: int) -> int:
+    """Return the number of k-trees on d vertices."""
+    return math.comb(d, k) * int((k * (d - k) + 1) ** (d - k - 2)) if d > k + 1 else 1
+
+
+def _n_graphs(d: int, k: int) -> int:
+    """Return the number of chordal graphs on d vertices with cliques of at most k + 1.
+
+    The sums are those of `separators`, by the sizes of their sets. Whole numbers may be
+    subtracted, so H sums over every clique of full vertices: their signs add up to 1.
+    """
+
+    @cache
+    def h(n: int, b: int) -> int:
+        sizes = range(1, min(b, k + 1 - n) + 1)
+        return -sum((-1 if q % 2 else 1) * math.comb(b, q) * p(n, q, b - q) for q in sizes)
+
+    @cache
+    def component(n: int, q: int, b: int) -> int:
+        if not q:
+            return h(0, b)
+        return sum((math.comb(n + q, m) - math.comb(n, m)) * h(m, b) for m in range(1, n + q + 1))
+
+    @cache
+    def p(n: int, q: int, s: int) -> int:
+        terms = (
+            math.comb(s - 1, b) * component(n, q, b + 1) * p(n, q, s - 1 - b) for b in range(s)
+        )
+        return sum(terms) if s else 1
+
+    return p(0, 0, d)

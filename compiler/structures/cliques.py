@@ -3,9 +3,8 @@
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 
-from hedge.compiler.jit import Flags, Indices, Ints
+from hedge.compiler.jit import Flags, Indices, Ints, kernel
 
 MAX_CLIQUES = 6_000_000
 
@@ -54,14 +53,13 @@ class Cliques:
         return self._keys.searchsorted(prefixes * self.n_vertices + lasts)
 
     @cached_property
-    def facets(self) -> NDArray[np.int32]:
+    def facets(self) -> Ints:
         """At [j, clique], the clique without its jth member, or -1; also in a last column, -1."""
-        facets = np.full((self.members.shape[1], len(self) + 1), -1, np.int32)
+        facets = np.full((self.members.shape[1], len(self) + 1), -1)
         for size in range(2, self.most + 1):
             own = slice(*self.start[size : size + 2])
             prefixes, lasts = np.divmod(self._keys[own], self.n_vertices)
-            before = facets[: size - 1, prefixes].astype(np.int64)
-            facets[: size - 1, own] = self._followed(before, lasts)
+            facets[: size - 1, own] = self._followed(facets[: size - 1, prefixes], lasts)
             facets[size - 1, own] = prefixes
         return facets
 
@@ -75,12 +73,10 @@ class Cliques:
         for vertices in np.sort(rules, axis=1).T:
             whole = np.where(vertices < 0, -1, self._followed(whole, vertices))
         place = np.count_nonzero((rules >= 0) & (rules < rules[:, :1]), axis=1)
-        added = whole[None].astype(np.int32)
-        for member in reversed(range(rules.shape[1] - 1)):  # Earlier members keep their places.
-            added = np.concatenate([added, self.facets[member + (member >= place), added]])
-        added -= self.n_vertices
-        added[added < 0] = len(self) - self.n_vertices
-        return np.ascontiguousarray(added[:-1].T, np.uint32)
+        added = np.empty((len(rules), 2 ** (rules.shape[1] - 1) - 1), np.uint32)
+        room = np.empty(added.shape[1] + 1, np.int64)
+        _list_faces(self.facets, whole, place, self.n_vertices, room, added)
+        return added
 
 
 def _extensions(cliques: Ints, later: Flags) -> Ints:
@@ -95,3 +91,17 @@ def _extensions(cliques: Ints, later: Flags) -> Ints:
                 "vertices; use fewer vertices, or allow fewer edges."
             )
     return np.array(np.divmod(np.concatenate(parts), len(later)))
+
+
+@kernel
+def _list_faces(facets: Ints, whole: Ints, kept: Ints, d: int, faces: Ints, out: Indices) -> None:
+    """List the cliques in whole[i] that have its member number kept[i], and more."""
+    for row in range(len(out)):
+        faces[0], size = whole[row], 1
+        for member in range(len(facets) - 1, -1, -1):  # So that earlier ones keep their places.
+            if member != kept[row]:
+                for place in range(size):
+                    faces[size + place] = facets[member, faces[place]]
+                size *= 2
+        for place in range(size - 1):
+            out[row, place] = (faces[place] if faces[place] >= d else facets.shape[1] - 1) - d

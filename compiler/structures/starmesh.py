@@ -25,7 +25,6 @@ from hedge.compiler.jit import (
     subroutine,
     uniform,
 )
-from hedge.compiler.unionfind import leader
 
 _SLOT_BYTES = 200  # While the plan is made, from Python's sets.
 
@@ -95,9 +94,9 @@ def _least_degree_first(
 
 
 @helper
-def _seek(plan: Plan, slot: int, high: int) -> int:
+def seek(plan: Plan, slot: int, high: int) -> int:
     """Return the first slot from `slot` on that ends at `high`."""
-    while plan.high[slot] != high:
+    while plan.high[np.uint64(slot)] != high:
         slot += 1
     return slot
 
@@ -113,29 +112,8 @@ def eliminate(plan: Plan, first: int, stop: int, mesh: Floats, totals: Floats) -
         for one in range(plan.start[vertex], end):
             slot = plan.start[plan.high[one]]
             for other in range(one + 1, end):
-                slot = _seek(plan, slot, plan.high[other])
+                slot = seek(plan, slot, plan.high[other])
                 mesh[slot] = log_add(mesh[slot], mesh[one] - total + mesh[other])
-
-
-@kernel
-def eliminate_modulo(plan: Plan, first: int, stop: int, mesh: Ints, prime: int) -> int:
-    """Eliminate modulo a prime under 2^31; return the product of the totals."""
-    product = 1
-    for vertex in range(first, stop):
-        total, end = 0, plan.start[vertex + 1]
-        for one in range(plan.start[vertex], end):
-            total += mesh[one]
-        total %= prime
-        product, inverse, power = product * total % prime, 1, prime - 2
-        while power:
-            inverse = inverse * total % prime if power & 1 else inverse
-            total, power = total * total % prime, power >> 1
-        for one in range(plan.start[vertex], end):
-            slot, share = plan.start[plan.high[one]], mesh[one] * inverse % prime
-            for other in range(one + 1, end):
-                slot = _seek(plan, slot, plan.high[other])
-                mesh[slot] = (mesh[slot] + share * mesh[other]) % prime
-    return product
 
 
 @kernel
@@ -146,7 +124,7 @@ def restore(plan: Plan, first: int, stop: int, mesh: Floats, totals: Floats, out
         for one in range(plan.start[vertex], end):
             slot = plan.start[plan.high[one]]
             for other in range(one + 1, end):
-                slot = _seek(plan, slot, plan.high[other])
+                slot = seek(plan, slot, plan.high[other])
                 if out[slot] > 0:
                     used = out[slot] * np.exp(mesh[one] - totals[vertex] + mesh[other] - mesh[slot])
                     out[one] += used
@@ -179,49 +157,65 @@ def _origin(plan: Plan, slot: int, logs: tuple[Floats, Floats, Floats], source: 
     return origin
 
 
+class Forest(NamedTuple):
+    """Room for a draw: a tree on the vertices that have returned, rooted at the latest."""
+
+    parent: Ints
+    origin: Ints  # Of the edge to the parent, as `_origin` gives it.
+    root: Ints  # Of its part, when the ways through the vertex `asked` were cut.
+    asked: Ints
+    pick: Ints  # For a part's root: the slot that is drawn so far, and its rivals' log weight.
+    mass: Floats
+
+    @classmethod
+    def of(cls, n_vertices: int) -> "Forest":
+        """Return room for so many vertices."""
+        parent, origin, root, asked, pick = np.zeros((5, n_vertices), np.int64)
+        return cls(parent, origin, root, asked, pick, np.zeros(n_vertices))
+
+
 @helper
-def _cut(plan: Plan, vertex: int, size: int, slots: Ints, origins: Ints, leaders: Ints) -> int:
-    """Drop the ways through `vertex` from a tree, and find its components; return its new size."""
-    kept = 0
-    for other in range(vertex, len(leaders)):
-        leaders[other] = other
-    for place in range(size):
-        if origins[place] != ~vertex:
-            slots[kept], origins[kept] = slots[place], origins[place]
-            one, other = plan.low[slots[kept]], plan.high[slots[kept]]
-            leaders[leader(leaders, one)] = leader(leaders, other)
-            kept += 1
-    return kept
+def _part(forest: Forest, start: int, vertex: int) -> int:
+    """Return the root of `start`'s part, once the ways through `vertex` are cut."""
+    top = start
+    while forest.asked[top] != vertex and forest.origin[top] != ~vertex:
+        top = forest.parent[top]
+    if forest.asked[top] != vertex:
+        forest.asked[top], forest.root[top], forest.mass[top] = vertex, top, -np.inf
+    while start != top:
+        forest.asked[start], forest.root[start] = vertex, forest.root[top]
+        start = forest.parent[start]
+    return forest.root[top]  # type: ignore[no-any-return]
+
+
+@helper
+def _attach(forest: Forest, end: int, vertex: int, origin: int) -> None:
+    """Hang a part on `vertex` by its vertex `end`, and reverse the path from there to its root."""
+    parent, root = vertex, forest.root[end]
+    while parent != root:
+        following, label = forest.parent[end], forest.origin[end]
+        forest.parent[end], forest.origin[end] = parent, origin
+        parent, origin, end = end, label, following
 
 
 @kernel
 def draw_trees(
-    plan: Plan,
-    logs: tuple[Floats, Floats, Floats],
-    scratch: Ints,
-    masses: Floats,
-    out: Indices,
-    source: Source,
+    plan: Plan, logs: tuple[Floats, Floats, Floats], forest: Forest, out: Indices, source: Source
 ) -> None:
-    """Draw trees into zeroed rows: each vertex returns with one edge to each component left."""
-    slots, origins, leaders, picks, mesh = scratch[0], scratch[1], scratch[2], scratch[3], logs[1]
+    """Draw trees into zeroed rows: each vertex returns with one edge to each part that is left."""
+    mesh, n_vertices = logs[1], len(forest.parent)
     for row in range(len(out)):
-        size = 0
-        for vertex in range(len(leaders) - 2, -1, -1):
-            size = _cut(plan, vertex, size, slots, origins, leaders)
+        for vertex in range(n_vertices - 1, -1, -1):
             star = range(plan.start[vertex], plan.start[vertex + 1])
             for slot in star:
-                masses[leader(leaders, plan.high[slot])] = -np.inf
+                part = _part(forest, plan.high[slot], vertex)
+                mass = forest.mass[part] = log_add(forest.mass[part], mesh[slot])
+                if mesh[slot] == mass or uniform(source) < np.exp(mesh[slot] - mass):
+                    forest.pick[part] = slot
             for slot in star:
-                part = leader(leaders, plan.high[slot])
-                masses[part] = log_add(masses[part], mesh[slot])
-                if mesh[slot] == masses[part] or uniform(source) < np.exp(
-                    mesh[slot] - masses[part]
-                ):
-                    picks[part] = slot
-            for slot in star:
-                if picks[leader(leaders, plan.high[slot])] == slot:
-                    slots[size], origins[size] = slot, _origin(plan, slot, logs, source)
-                    size += 1
-        for place in range(size):
-            out[row, origins[place]] = 1
+                if forest.pick[forest.root[plan.high[slot]]] == slot:
+                    _attach(forest, plan.high[slot], vertex, _origin(plan, slot, logs, source))
+            # The new root counts as cut off when the next vertex returns.
+            forest.origin[vertex], forest.asked[vertex] = ~(vertex - 1), vertex
+        for vertex in range(1, n_vertices):
+            out[row, forest.origin[vertex]] = 1

@@ -1,7 +1,6 @@
 """The spanning trees of a multigraph, as a family."""
 
 import math
-from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +11,7 @@ from hedge.compiler.jit import SLICE, Floats, Indices, Ints, Source, kernel
 from hedge.compiler.space import Space
 from hedge.compiler.structures import starmesh
 from hedge.compiler.structures.linear import LinearFamily, Tally
+from hedge.compiler.structures.remainders import count_trees
 from hedge.compiler.structures.starmesh import Plan
 from hedge.compiler.unionfind import leader
 
@@ -39,30 +39,18 @@ class Trees(LinearFamily):
     @cached_property
     def costs(self) -> tuple[float, float]:
         degrees = np.diff(self.plan.start)
-        draw = 3.0 * self.n_vertices**2 + 60.0 * int(degrees.sum()) + 100
+        draw = 10.0 * self.n_vertices**1.5 + 60.0 * int(degrees.sum()) + 100
         return 10.0 * int(degrees @ degrees) + 100.0 * len(self.ends), draw
 
     def count(self) -> int:
         return self._count
 
     def _counted(self, meter: Meter) -> int:
-        """Return the number of trees, from its remainders modulo enough primes."""
         n, parallels = self.n_vertices, np.diff(self.plan.edges_start)
         if len(parallels) == math.comb(n, 2) and (parallels == 1).all():
             return int(n ** max(n - 2, 0))  # Cayley's formula.
         tally = self.tally(np.zeros(len(self.ends)), meter)
-        if tally is None:
-            return 0
-        count, product, primes = 0, 1, _primes()
-        while math.log(product) < tally.log_total + 1:
-            prime, mesh, remainder = next(primes), parallels.copy(), 1
-            for first, stop in self.slices:
-                meter.check_time()
-                remainder *= starmesh.eliminate_modulo(self.plan, first, stop, mesh, prime)
-            if remainder:  # Otherwise a total had no inverse.
-                count += product * ((remainder - count) * pow(product, -1, prime) % prime)
-                product *= prime
-        return count
+        return 0 if tally is None else count_trees(self.plan, tally.log_total, meter)
 
     def count_within(self, space: Space, meter: Meter) -> int:
         leaders, demanded = np.arange(self.n_vertices), np.flatnonzero(~space.allowed[::2])
@@ -148,22 +136,16 @@ class _Elimination(Tally):
 
     def draw(self, out: Indices, source: Source, meter: Meter) -> None:
         trees, logs = self._trees, (self._log_weights, self._mesh, self._totals)
-        scratch, masses = np.zeros((4, trees.n_vertices), np.int64), np.zeros(trees.n_vertices)
+        forest = starmesh.Forest.of(trees.n_vertices)
         out[:], batch = 0, int(1 + SLICE / trees.costs[1])
         for row in range(0, len(out), batch):
             meter.check_time()
-            starmesh.draw_trees(trees.plan, logs, scratch, masses, out[row : row + batch], source)
+            starmesh.draw_trees(trees.plan, logs, forest, out[row : row + batch], source)
 
 
 def _falling(log_weights: Floats) -> Ints:
     """Return the edges that are not barred, heaviest first."""
     return np.argsort(-log_weights, kind="stable")[: np.count_nonzero(log_weights > -np.inf)]
-
-
-def _primes() -> Iterator[int]:
-    """Yield the primes under 2^31, from the top."""
-    divisors = np.arange(3, 46342, 2)
-    return (number for number in range(2**31 - 1, 46342, -2) if (number % divisors).all())
 
 
 @kernel
