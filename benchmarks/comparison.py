@@ -11,6 +11,7 @@ from hedge.benchmarks.figures import times_figure
 from hedge.benchmarks.report import table_text
 from hedge.benchmarks.rows import Row
 from hedge.benchmarks.runner import run_case
+from hedge.checks import positive
 from hedge.classes import HypothesisClass
 from hedge.compiler.solver import ENGINES
 
@@ -39,7 +40,11 @@ def compare(
     seconds
         The cap on one engine's run.
     """
+    if not isinstance(cls, HypothesisClass):
+        raise TypeError(f"cls is {cls!r}; pass a hypothesis class, such as Monomials(4).")
     stream = stream if isinstance(stream, tuple) else (stream,)
+    engines = [engines] if isinstance(engines, str) else engines
+    seconds = positive("seconds", seconds)
     if not len(cls.stream(*stream).ranges):
         raise ValueError("The stream has no rounds.")
     if unknown := sorted(set(engines or ()) - {"auto", *ENGINES}):

@@ -49,6 +49,7 @@ class _Race:
         self.case, self.names = case, list[str]()
         self.runs: dict[str, list[Row]] = defaultdict(list)
         self.failures: dict[str, str] = {}
+        self.lasted: dict[str, float] = {}  # For those that gave up by themselves.
         self._running: str | None = None
         self._deadline, self._paused, self._peak = math.inf, 0.0, 0
 
@@ -73,10 +74,8 @@ class _Race:
                             process.kill()
             errors.seek(0)
             if status == "error":
-                status += (
-                    ": "
-                    + (errors.read().decode(errors="replace").splitlines() or ["it crashed"])[-1]
-                )
+                lines = errors.read().decode(errors="replace").splitlines()
+                status = f"error: {lines[-1] if lines else 'it crashed'}"
         if status is not None:
             self.failures[self._running or "preparation"] = status
         return status is None or self._running is None
@@ -112,17 +111,18 @@ class _Race:
                 self._deadline, self._paused = self._deadline + monotonic() - self._paused, 0.0
             case "fail":
                 self.failures[event["contender"]] = event["status"]
+                self.lasted[event["contender"]] = event["seconds"]
             case "end":
-                self.runs[event["contender"]].append(
-                    event | {"memory": max(self._peak, event["memory"])}
-                )
+                event["memory"] = max(self._peak, event["memory"])
+                self.runs[event["contender"]].append(event)
 
     def row(self, name: str) -> Row:
-        """Return a contender's row. For one that hit the time cap, `seconds` is that cap."""
+        """Return a contender's row. For one that hit a time cap, `seconds` is that cap."""
         row = {"contender": name, "status": self.failures.get(name, "ok"), **self.case.parameters}
         runs = [run for run in self.runs[name] if run["charged"]] or self.runs[name]
         if row["status"] != "ok":
-            return row | ({"seconds": self.case.seconds} if row["status"] == "time cap" else {})
+            lasted = {"seconds": self.lasted.get(name, self.case.seconds)}
+            return row | (lasted if row["status"] == "time cap" else {})
         seconds, rounds = median(run["seconds"] for run in runs), runs[-1]["rounds"]
         row |= {"seconds": seconds, "rounds": rounds, "seconds_per_round": seconds / max(rounds, 1)}
         row |= {"runs": len(runs), "peak_mb": min(run["memory"] for run in runs) / 2**20}
@@ -149,7 +149,9 @@ def _agree(answer: Any, other: Any, tolerance: float) -> bool:
     if isinstance(answer, str) and isinstance(other, str):
         return False
     a, b = (int(value, 16) if isinstance(value, str) else value for value in (answer, other))
-    return math.isclose(a, b, rel_tol=tolerance, abs_tol=tolerance)
+    with suppress(OverflowError):  # No double is near so large a count.
+        return math.isclose(a, b, rel_tol=tolerance, abs_tol=tolerance)
+    return False
 
 
 def run_case(case: Case) -> list[Row]:

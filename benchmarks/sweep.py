@@ -3,17 +3,17 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib import import_module
+from itertools import chain, groupby
+from operator import itemgetter
 from pathlib import Path
 from pkgutil import iter_modules
 from types import ModuleType
-
-import psutil
 
 from hedge.benchmarks import suites
 from hedge.benchmarks.case import Case, Settings
 from hedge.benchmarks.rows import Row
 from hedge.benchmarks.runner import run_case
-from hedge.parallel import run_jobs
+from hedge.parallel import n_cores, run_jobs
 
 Job = tuple[str, Case]
 """A suite's name, and one of its cases."""
@@ -35,7 +35,7 @@ def suite(name: str) -> ModuleType:
 
 def jobs_of(names: Iterable[str], settings: Settings) -> list[Job]:
     """Return the cases of some suites."""
-    return [(name, case) for name in names for case in suite(name).cases(settings)]
+    return [(name, case) for name in dict.fromkeys(names) for case in suite(name).cases(settings)]
 
 
 def sweep(
@@ -63,7 +63,7 @@ def sweep(
         folder.mkdir(parents=True, exist_ok=True)
         done = {entry["key"]: entry["rows"] for entry in _entries(folder / _UNFINISHED)}
     todo = [index for index, key in enumerate(keys) if key not in done]
-    workers = max(1, (psutil.cpu_count(logical=False) or 1) // 2) if workers is None else workers
+    workers = max(1, n_cores() // 2) if workers is None else workers
     for place, found in run_jobs(run_case, [jobs[i][1] for i in todo], workers, scheduler):
         key, name = keys[todo[place]], jobs[todo[place]][0]
         done[key] = [{"suite": name} | row for row in found]
@@ -83,17 +83,14 @@ def saved_rows(folder: Path) -> list[Row]:
     return list(_entries(folder / ROWS))
 
 
+def _by_case(rows: list[Row]) -> dict[tuple[str, str], list[Row]]:
+    return {key: list(own) for key, own in groupby(rows, itemgetter("suite", "case"))}
+
+
 def _finish(folder: Path, rows: list[Row]) -> None:
-    cases: dict[tuple[str, str], list[Row]] = {}
-    for source in (saved_rows(folder), rows):
-        for row in source:
-            cases[row["suite"], row["case"]] = []
-        for row in source:
-            cases[row["suite"], row["case"]].append(row)
+    cases = _by_case(saved_rows(folder)) | _by_case(rows)
     draft = folder / f"{ROWS}.new"
-    draft.write_text(
-        "".join(json.dumps(row) + "\n" for own in cases.values() for row in own), "utf-8"
-    )
+    draft.write_text("".join(f"{json.dumps(row)}\n" for row in chain(*cases.values())), "utf-8")
     draft.replace(folder / ROWS)
     (folder / _UNFINISHED).unlink(missing_ok=True)
 

@@ -55,7 +55,7 @@ def _run(name: str, contender: Callable[[], Result], send: Send) -> float | None
         status = "not installed" if isinstance(error, ImportError) else f"error: {error}"
         if isinstance(error, BudgetExceeded):
             status = "time cap" if error.limit == "seconds" else "memory cap"
-        send(event="fail", contender=name, status=status)
+        send(event="fail", contender=name, status=status, seconds=perf_counter() - start)
         return None
     elapsed = perf_counter() - start
     timed = elapsed if result.seconds is None else result.seconds

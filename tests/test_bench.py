@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from hedge import BudgetExceeded
 from hedge.benchmarks import compare
 from hedge.benchmarks.case import Case, Result, Settings
 from hedge.benchmarks.report import write_report
@@ -27,6 +28,9 @@ def test_each_way_for_a_contender_to_end():
     def absent():
         raise ImportError
 
+    def gives_up():
+        raise BudgetExceeded("seconds", "")
+
     contenders = {
         "ours": lambda: Result(10**5000),
         "same": lambda: Result(10**5000),
@@ -35,11 +39,15 @@ def test_each_way_for_a_contender_to_end():
         "hog": hog,
         "absent": absent,
         "crashes": os.abort,
+        "gives up": gives_up,
+        "a double": lambda: Result(1e300),
     }
-    rows = run_case(Case("c", lambda: contenders, seconds=1.5, memory=2**29))
+    *rows, gave_up, double = run_case(Case("c", lambda: contenders, seconds=1.5, memory=2**29))
     statuses = [row["status"].split(":")[0] for row in rows]
     assert statuses == ["ok", "ok", "disagrees", "time cap", "memory cap", "not installed", "error"]
     assert ["ratio" in row for row in rows[1:4]] == [True, False, True]
+    assert gave_up["seconds"] < rows[3]["seconds"] == 1.5
+    assert double["status"] == "disagrees"
 
 
 def test_an_interrupted_sweep_resumes(tmp_path):
@@ -112,6 +120,11 @@ def test_the_command_on_a_users_class(capsys, tmp_path):
     assert "toys.py:TwoTerms(3)" in (tmp_path / "report.md").read_text()
 
 
+def test_a_class_that_cannot_be_played_is_an_error(capsys):
+    assert main(["bench", "--class", "vertex-covers", "--d", "3"]) == 1
+    assert "at least 5 vertices" in capsys.readouterr().err
+
+
 def test_case_names_are_distinct(data):
-    names = [(suite, case.name) for suite, case in jobs_of(suite_names(), Settings(data))]
+    names = [(suite, case.name) for suite, case in jobs_of(suite_names() * 2, Settings(data))]
     assert len(set(names)) == len(names) > 100

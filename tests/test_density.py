@@ -103,6 +103,8 @@ COUNTED = {
     "2-trees": (lambda: TriangulatedGraphs(6, 3, True), lambda: chordal_graphs(6, 3, True)),
     "forests": (lambda: TriangulatedGraphs(5, 2), lambda: chordal_graphs(5, 2)),
     "any clique": (lambda: TriangulatedGraphs(5, None), lambda: chordal_graphs(5, 5)),
+    "3-trees": (lambda: TriangulatedGraphs(6, 4, True), lambda: chordal_graphs(6, 4, True)),
+    "constraints": (lambda: TriangulatedGraphs(4, 4, generic=True), lambda: chordal_graphs(4, 4)),
     "allowed": (
         lambda: TriangulatedGraphs(6, allowed=SPARSE),
         lambda: chordal_graphs(6, allowed=SPARSE),
@@ -210,9 +212,9 @@ def test_models_and_the_mixture_are_distributions(cls, parameters):
         chances = np.exp(learner.best().log_prob(everything))
 
 
-@pytest.mark.parametrize("n", [200, 20_000])
-def test_the_mixture_predicts_by_the_ratio_of_totals(n):
-    X, learner = rows(n + 60, [2] * 9), hedge.DensityHedge(TriangulatedGraphs(9))
+@pytest.mark.parametrize(("n", "max_clique"), [(200, 3), (20_000, 3), (20_000, 9)])
+def test_the_mixture_predicts_by_the_ratio_of_totals(n, max_clique):
+    X, learner = rows(n + 60, [2] * 9), hedge.DensityHedge(TriangulatedGraphs(9, max_clique))
     learner.update(X[:n])
     for x, found in list(zip(X[n:], learner.log_prob(X[n:]), strict=True))[:5]:
         later = copy.deepcopy(learner)
@@ -290,6 +292,36 @@ def test_an_interrupted_stream_keeps_whole_rounds(parameters):
     assert learner.log_partition() == pytest.approx(fresh.log_partition())
 
 
+@pytest.mark.parametrize("parameters", ["counts", "ogd"])
+def test_with_no_time_rows_wait_and_the_trace_is_empty(parameters):
+    X, cls = rows(5000, [2] * 6), TriangulatedGraphs(6, maximal=True)
+    learner, fresh = (hedge.DensityHedge(cls, parameters) for _ in range(2))
+    learner.budget = hedge.Budget(seconds=1e-9)
+    with pytest.raises(hedge.BudgetExceeded) as caught:
+        learner.play(X)
+    assert len(caught.value.trace.losses) == 0
+    for each in (learner, fresh):
+        each.update(X)
+    assert (learner.rounds, learner._tables.rounds) == (5000, 0)
+    learner.budget = fresh.budget
+    assert (learner.log_partition(), learner.rate) == (fresh.log_partition(), fresh.rate)
+
+
+def test_an_interrupted_block_still_lowers_the_rate(monkeypatch):
+    learner = hedge.DensityHedge(PolygonTriangulations(range(5)), "ogd", seed=0)
+    honest = learner._tables.learn
+
+    def interrupted(codes, *rest):
+        honest(codes[:50], *rest)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(learner._tables, "learn", interrupted)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        learner.play(rows(100, [2] * 5), every=100)
+    assert learner.rounds == len(caught.value.trace.losses) == 50
+    assert learner.rate == pytest.approx(2 / caught.value.trace.ranges.sum())
+
+
 def test_conversion_to_pgmpy():
     pytest.importorskip("pgmpy")
     learner = hedge.DensityHedge(TriangulatedGraphs(6), features=ARITIES)
@@ -326,6 +358,10 @@ def test_bad_input_changes_nothing():
         hedge.DensityHedge(TriangulatedGraphs(3), features=[2, 2])
     with pytest.raises(hedge.BudgetExceeded, match="combinations"):
         hedge.DensityHedge(TriangulatedGraphs(12), features=[1000] * 12)
+    with pytest.raises(hedge.BudgetExceeded, match="possible edges"):
+        hedge.DensityHedge(SpanningTrees(nx.path_graph(2000)), budget=hedge.Budget(10**7))
+    with pytest.raises(ValueError, match="2-trees"):
+        hedge.DensityHedge(TriangulatedGraphs(5, 4, maximal=True), "ogd")
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,10 @@
 import json
 import math
 import re
+import time
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from itertools import combinations, permutations, product
 from pathlib import Path
 
@@ -18,6 +20,7 @@ from toys import RandomNetwork, TwoTerms, WeightedClauses
 from hedge import Budget, BudgetExceeded, research
 from hedge.classes import (
     Clauses,
+    Experts,
     HypothesisClass,
     KTermDNF,
     Monomials,
@@ -29,6 +32,8 @@ from hedge.classes import (
     when,
 )
 from hedge.cli import main
+from hedge.compiler.budget import Meter
+from hedge.parallel import stoppable
 from hedge.research import all_rows, fed, loss_rank, random_stream, span, unit_losses
 from hedge.research.atlas import BEGIN, END, ENTRIES
 from hedge.research.families import FAMILIES
@@ -108,6 +113,14 @@ def test_a_late_instance_still_raises_the_rank():
     rows.insert(2500, ([0, 0, 1, 0, 0],))
     found = loss_rank(Subsets(5, 1), rows)
     assert (found.rank, found.basis[-1]) == (3, rows[2500])
+
+
+def test_a_long_elimination_runs_apart_and_obeys_the_budget():
+    rng = np.random.default_rng(0)
+    losses = rng.integers(9, size=(400, 390)) @ rng.integers(9, size=(390, 400))
+    assert int(loss_rank(Experts(400), [(row,) for row in losses])) == 390
+    with pytest.raises(BudgetExceeded, match="time limit"):
+        stoppable(partial(time.sleep, 3600), Meter(Budget(seconds=0.1)))
 
 
 def test_classes_too_large_to_list():

@@ -38,7 +38,7 @@ class Blocks:
         self.has_fans = bool((v >= 0).any())
         self.n_terms = self.has_fans * fans.n_terms(d) + (not whole) * joins.n_terms(d)
         self.n_bytes = 2 * self.has_fans * fans.table_bytes(d) + (8 * (d + 8) << d)
-        self.costs = self.n_terms + 40_000.0 * d, 20_000.0 * d + 100 * 2**d
+        self.costs = 2 * self.n_terms + 40_000.0 * d, 20_000.0 * d + 100 * 2**d
 
     def chart(self, ring: Ring, rule_logs: Floats, meter: Meter) -> Chart:
         """Return the chart under these weights."""

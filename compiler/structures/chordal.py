@@ -40,6 +40,7 @@ class Chordal(Grammar):
         meter: Meter,
     ) -> None:
         rules, self._n_edges, self._maximal = _hangings(cliques), len(cliques.of_size(2)), maximal
+        self.n_roots = (2 * cliques.n_vertices - 3) * (maximal and cliques.most == 3)
         self._inside, self._pieces = list[Ints](), list[Blocks | Separators]()
         for vertices in pieces:
             place = np.full(cliques.n_vertices + 1, -2)

@@ -50,7 +50,7 @@ class Cliques:
         return self.members[self.start[size] : self.start[size + 1], :size]
 
     def _followed(self, prefixes: Ints, lasts: Ints) -> Ints:
-        return self._keys.searchsorted(prefixes * self.n_vertices + lasts)
+        return np.asarray(self._keys.searchsorted(prefixes * self.n_vertices + lasts))
 
     @cached_property
     def facets(self) -> Ints:

@@ -24,7 +24,11 @@ class Grammar(LinearFamily):
         Rows: a vertex, the clique that it hangs on, and -1 in the places that are left.
     added
         For each rule, the items that it adds; `n_items` stands for none.
+    n_roots
+        If all graphs are 2-trees, the root edges from which each is derived; otherwise 0.
     """
+
+    n_roots: int
 
     def __init__(
         self, rules: Ints, added: Indices, n_items: int, diagram: Callable[[Meter], Layers]
@@ -102,7 +106,7 @@ class Derivations(Grammar):
         return self.grammar.costs
 
     def count(self) -> int:
-        return self.grammar.count()
+        return self.grammar.count() * self.grammar.n_roots
 
     def chart(self, ring: Ring, rule_logs: Floats, meter: Meter) -> Chart:
         return self.grammar.chart(ring, rule_logs, meter)

@@ -22,6 +22,8 @@ class Polygons(Grammar):
     off an arc around it; the rules go by the arc's length, its first corner, and that corner.
     """
 
+    n_roots = 1
+
     def __init__(self, cliques: Cliques, order: Ints, diagram: Callable[[Meter], Layers]) -> None:
         self._size = size = len(order)
         corners = cliques.of_size(3)

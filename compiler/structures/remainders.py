@@ -11,7 +11,7 @@ from itertools import islice
 import numpy as np
 
 from hedge.compiler.budget import Meter
-from hedge.compiler.jit import Floats, Ints, helper, kernel
+from hedge.compiler.jit import Floats, helper, kernel
 from hedge.compiler.structures import lanes
 from hedge.compiler.structures.lanes import WIDTH, Lanes, aligned
 from hedge.compiler.structures.starmesh import Plan, seek
@@ -29,9 +29,10 @@ def count_trees(plan: Plan, log_count: float, meter: Meter) -> int:
         some, remainders = np.fromiter(islice(primes, WIDTH), np.int64), np.ones(WIDTH)
         mesh[:] = parallels[:, None]
         powers = (some - 2 >> np.arange(_BITS)[::-1, None] & 1).astype(np.float64).ravel()
+        moduli = some.astype(np.float64), 1 / some
         for first, stop in slices:
             meter.check_time()
-            _eliminate(plan, first, stop, mesh.ravel(), (1.0 * some, 1 / some), powers, remainders)
+            _eliminate(plan, first, stop, mesh.ravel(), moduli, powers, remainders)
         for prime, remainder in zip(some.tolist(), map(int, remainders), strict=True):
             if remainder:  # Otherwise a total had no inverse.
                 count += product * ((remainder - count) * pow(product, -1, prime) % prime)

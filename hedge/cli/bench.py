@@ -5,8 +5,6 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from hedge.benchmarks.case import Case, Settings
 from hedge.benchmarks.engines import Game, racing
 from hedge.benchmarks.report import table_text, write_report
@@ -14,8 +12,10 @@ from hedge.benchmarks.rows import grouped
 from hedge.benchmarks.sweep import Job, jobs_of, saved_rows, suite_names, sweep
 from hedge.classes import Clauses, Features, HypothesisClass, Monomials
 from hedge.cli.common import Report, progress_bar
+from hedge.cli.families import named_family
 from hedge.cli.labels import read_labels
 from hedge.compiler.space import whole_number
+from hedge.research.streams import random_stream
 from hedge.tables import find_name, read_table
 
 
@@ -43,10 +43,10 @@ def _jobs(args: Namespace) -> list[Job]:
         name = f"{Path(args.file).name}: {args.target}, {args.model}"
         return [("own", Case(name, partial(racing, lambda: game), {"T": len(game[1][1])}))]
     if args.maker:
-        from hedge.cli.families import named_family
-
         make = named_family(args.maker)
         rounds = whole_number("--rounds", args.rounds, 1)
+        for d in args.d:  # A class that cannot be played is an error, not a result.
+            _random_game(make, whole_number("--d", d, 1), 1)
         games = {d: partial(_random_game, make, d, rounds) for d in args.d}
         return [
             ("own", Case(f"{args.maker}({d})", partial(racing, game), {"d": d, "T": rounds}))
@@ -54,7 +54,7 @@ def _jobs(args: Namespace) -> list[Job]:
         ]
     if args.data and not args.data.is_dir():
         raise ValueError(f"The data folder {args.data} does not exist.")
-    names = suite_names() if args.suites == ["all"] else args.suites or ["explicit"]
+    names = suite_names() if "all" in args.suites else args.suites or ["explicit"]
     return jobs_of(names, Settings(args.data and args.data.resolve(), args.quick))
 
 
@@ -72,5 +72,5 @@ def _table_game(args: Namespace) -> Game:
 
 
 def _random_game(make: Callable[[int], HypothesisClass], d: int, rounds: int) -> Game:
-    cls, rng = make(d), np.random.default_rng(0)
-    return cls, tuple(zip(*(cls.random_instance(rng) for _ in range(rounds)), strict=True))
+    cls = make(d)
+    return cls, tuple(zip(*random_stream(cls, rounds), strict=True))

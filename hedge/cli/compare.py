@@ -56,14 +56,13 @@ def _indicators(features: Features, X: Any, budget: Budget) -> Floats:
 
 def summary(trace: BaseTrace) -> dict[str, Any]:
     """Return a learner's figures."""
-    linear = isinstance(trace, LinearTrace)
     return {
         "rounds": len(trace.losses),
         "mistakes": trace.mistakes if isinstance(trace, LinearTrace) else int(trace.losses.sum()),
         "loss": float(trace.losses.sum()),
         "regret": trace.regret,
         "bound": trace.bound if math.isfinite(trace.bound) else None,
-        "against": "linear weights" if linear else "the best rule",
+        "against": "linear weights" if isinstance(trace, LinearTrace) else "the best rule",
     }
 
 

@@ -2,6 +2,7 @@
 
 import math
 from argparse import Namespace
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from hedge.cli.common import (
 from hedge.compiler.budget import BudgetExceeded
 from hedge.compiler.space import some, whole_number
 from hedge.density import DensityHedge, polygon_order
-from hedge.plots import check_plot_file
+from hedge.plots import check_plot_file, save_picture
 from hedge.tables import Table, find_name, read_table
 
 # Each class's words, and the most columns for which "auto" takes it; the richest comes first.
@@ -71,7 +72,8 @@ def run(args: Namespace) -> Report:
         if args.mixture:
             data["mixture_test_log_likelihood"] = learner.log_prob(test).mean()
         if args.plot:
-            _save_plot(learner, args.plot, f"{learner.rounds:,} rows; all {_MODELS[model][0]}")
+            title = f"{learner.rounds:,} rows; all {_MODELS[model][0]}"
+            save_picture(learner.plot, args.plot, title, (9, 8))
     return Report(data, _text(data, features))
 
 
@@ -139,14 +141,6 @@ def _learn(learner: DensityHedge, table: Table) -> float:
         return float(learner.play(table, progress=advance).losses.sum())
 
 
-def _save_plot(learner: DensityHedge, path: str, title: str) -> None:
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(9, 8), layout="constrained")
-    learner.plot(figure.subplots()).set_title(title)
-    figure.savefig(path, dpi=130)
-
-
 def _kinds(features: Features) -> str:
     """Say how the columns were read, so that a stray cell that changed one's kind is noticed."""
     kinds: dict[str, list[str]] = {"binary": [], "categorical": [], "numeric": []}
@@ -161,7 +155,7 @@ def _kinds(features: Features) -> str:
 def _text(data: dict[str, Any], features: Features) -> str:
     rounds, edges = data["rounds"], sorted(data["edges"], key=lambda edge: -round(edge[2], 3))
     power, mixed = data["log10_graphs"], data["parameters"] == "counts"
-    size = f"{10**power:,.0f}" if power < 9 else f"{10 ** (power % 1):.3g}e{int(power)}"
+    size = f"{10**power:,.0f}" if power < 9 else f"{10 ** Decimal(power):.2e}".replace("+", "")
     online = f"{data['loss'] / rounds:.4f} nats a row for {'the mixture' if mixed else 'the draws'}"
     lines = [
         (

@@ -1,5 +1,6 @@
 """Many small contingency tables in one array."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,19 +34,17 @@ class Cells(NamedTuple):
     def spans(self, tables: Ints) -> Ints:
         """Return the cells of some tables, one after another."""
         sizes = self.start[tables + 1] - self.start[tables]
-        cells: Ints = (self.start[tables + 1] - sizes.cumsum()).repeat(sizes) + np.arange(
-            sizes.sum()
-        )
+        shifts = self.start[tables + 1] - sizes.cumsum()
+        cells: Ints = shifts.repeat(sizes) + np.arange(sizes.sum())
         return cells
 
     def split(self, tables: Ints, values: Any) -> dict[tuple[int, ...], Any]:
         """Return the values of `spans(tables)` by each table's columns, with an axis for each."""
-        parts, first = {}, 0
+        parts, first, arities = {}, 0, self.arities.tolist()
         for row in self.members[tables].tolist():
-            columns = tuple(column for column in row if column < len(self.arities) - 1)
-            shape = self.arities[list(columns)]
-            parts[columns] = values[first : first + shape.prod()].reshape(shape)
-            first += shape.prod()
+            columns = tuple(column for column in row if column < len(arities) - 1)
+            size = math.prod(shape := [arities[column] for column in columns])
+            parts[columns], first = values[first : first + size].reshape(shape), first + size
         return parts
 
     def add(self, counts: Ints, codes: Codes, sign: int, meter: Meter) -> None:

@@ -6,9 +6,11 @@ sets of its graph. A set's term is its own log probability less the terms of the
 
 import math
 from functools import partial
+from heapq import heappop, heappush
 
 import numpy as np
 
+from hedge.classes.clique_sets import graph_of
 from hedge.classes.features import Codes
 from hedge.compiler.budget import Meter
 from hedge.compiler.jit import Floats, Indices, Ints, kernel
@@ -93,16 +95,19 @@ def _conditionals(cells: Cells, tables: Ints, counts: Ints) -> list[Conditional]
     """Maximum cardinality search: in its order, each vertex's earlier neighbours are a clique."""
     joints, conditionals = cells.split(tables, counts), []
     earlier: dict[int, list[int]] = {clique[0]: [] for clique in joints if len(clique) == 1}
+    graph = graph_of(len(earlier), (clique for clique in joints if len(clique) == 2))
+    queue = [(0, vertex) for vertex in earlier]
     while earlier:
-        child = max(earlier, key=lambda vertex: len(earlier[vertex]))
+        if (child := heappop(queue)[1]) not in earlier:
+            continue
         parents = sorted(earlier.pop(child))
         clique = tuple(sorted([*parents, child]))
         joint = np.moveaxis(joints[clique], clique.index(child), -1) + 1 / joints[clique].size
         logs = np.log(joint / joint.sum(axis=-1, keepdims=True))
         conditionals.append(Conditional((*parents, child), logs))
-        for vertex, neighbours in earlier.items():
-            if (min(vertex, child), max(vertex, child)) in joints:
-                neighbours.append(child)
+        for vertex in filter(earlier.__contains__, graph[child]):
+            earlier[vertex].append(child)
+            heappush(queue, (-len(earlier[vertex]), vertex))
     return conditionals
 
 

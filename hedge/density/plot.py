@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hedge.compiler.jit import Floats
+from hedge.plots import axes, shortened
 
 _FAINTEST = 0.005
 _LONGEST_NAME = 24
@@ -13,13 +14,11 @@ _LONGEST_NAME = 24
 
 def plot_edges(chances: Floats, names: Sequence[str], order: Sequence[int], ax: Any = None) -> Any:
     """Draw the columns on a circle, in `order`, with each edge as dark as it is probable."""
-    try:
-        from matplotlib import colormaps, pyplot
-        from matplotlib.collections import LineCollection
-        from matplotlib.colors import ListedColormap
-    except ImportError as error:
-        raise ImportError("Plots need matplotlib: install the `plot` extra.") from error
-    ax = ax or pyplot.subplots(figsize=(8, 7), layout="constrained")[1]
+    ax, names = axes(ax, (8, 7)), [shortened(name, _LONGEST_NAME) for name in names]
+    from matplotlib import colormaps
+    from matplotlib.collections import LineCollection
+    from matplotlib.colors import ListedColormap
+
     angles = np.pi / 2 - 2 * np.pi * np.argsort(order) / len(order)
     places = np.exp(1j * angles)
     u, v = np.nonzero(np.triu(chances) >= _FAINTEST)
@@ -35,7 +34,7 @@ def plot_edges(chances: Floats, names: Sequence[str], order: Sequence[int], ax: 
         ax.text(
             place.real,
             place.imag,
-            name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…",
+            name,
             rotation=angle + 180 * left,
             rotation_mode="anchor",
             ha="right" if left else "left",
@@ -43,7 +42,7 @@ def plot_edges(chances: Floats, names: Sequence[str], order: Sequence[int], ax: 
             fontsize=size,
             parse_math=False,
         )
-    reach = 1.12 + 0.0036 * size * min(max(map(len, names)), _LONGEST_NAME)
+    reach = 1.12 + 0.0036 * size * max(map(len, names))
     ax.set(xlim=(-reach, reach), ylim=(-reach, reach), aspect="equal")
     ax.set_axis_off()
     ax.figure.colorbar(edges, ax=ax, shrink=0.5, label="posterior probability of the edge")

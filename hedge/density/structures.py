@@ -30,10 +30,11 @@ def over_cliques(
     """Return the structures as vectors over the cliques of the columns, and those cliques."""
     if isinstance(structures, CliqueSet):
         return structures.structure(meter), structures.cliques
+    meter.reserve(3 * len(names) ** 2, "table of possible edges")
     nodes, adjacent = list(structures.graph), np.zeros((len(names), len(names)), np.bool_)
     columns = list(range(len(nodes)))  # Nodes are column names, column numbers, or else in order.
     if set(nodes) == set(names):
-        columns = list(map(names.index, nodes))
+        columns = list(map(dict(zip(names, columns, strict=True)).__getitem__, nodes))
     elif set(nodes) == set(columns):
         columns = list(map(int, nodes))
     u, v = np.array(columns)[structures.ends].T

@@ -57,7 +57,6 @@ class MixtureTrace(DensityTrace):
     """
 
     _parameters: Counts
-    _log_total: float
 
     def _search(self, meter: Meter) -> tuple[Indices, Hindsight]:
         parameters, after = self._parameters, self._after(self._parameters, meter)
@@ -66,10 +65,12 @@ class MixtureTrace(DensityTrace):
         losses = parameters.losses(vector, self._before, self._codes)
         return vector, Hindsight(parameters.model(vector, after), losses, True)
 
-    @property
+    @cached_property
     def bound(self) -> float:
         """A sure bound on the regret: ln(1 / P(best)) when play began, so ln |H| at first."""
-        return max(0.0, self._log_total - float(self._log_weights @ self._searched[0]))
+        tally = self._parameters.family.tally(self._log_weights, Meter(self._budget))
+        assert tally is not None
+        return max(0.0, tally.log_total - float(self._log_weights @ self._searched[0]))
 
 
 @dataclass(eq=False, repr=False)
@@ -85,7 +86,7 @@ class DescentTrace(DensityTrace):
     rates: Floats
     ranges: Floats
     _parameters: Logits
-    _n_rooted: int
+    _log_size: float  # ln of the number of rooted structures.
 
     def _search(self, meter: Meter) -> tuple[Indices, Hindsight]:
         counts = self._after(self._parameters, meter) - self._before
@@ -107,7 +108,7 @@ class DescentTrace(DensityTrace):
         firsts = np.arange(0, len(self.losses), self.every)
         # Until the first loss the rate makes no difference, so it may be taken as the next one.
         rates = np.maximum.accumulate(self.rates[::-1])[::-1][firsts]
-        hedge = math.log(self._n_rooted) / rates[-1] if rates[-1] else math.inf
+        hedge = self._log_size / rates[-1] if rates[-1] else math.inf
         hedge += rates @ np.add.reduceat(self.ranges, firsts) ** 2 / 8
         leader = parameters.heaviest(self._log_weights, meter)
         lag = self._log_weights @ leader - self._log_weights @ best

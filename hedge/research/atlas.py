@@ -9,10 +9,11 @@ from typing import NamedTuple
 from hedge.compiler.budget import Budget
 from hedge.compiler.files import FilePath, read_text
 from hedge.learner import Hedge
+from hedge.parallel import gathered
 from hedge.research.families import FAMILIES, spanning_instances
 from hedge.research.profiles import profile
 from hedge.research.rank import loss_rank
-from hedge.research.results import Row, Table, gathered
+from hedge.research.results import Row, Table
 from hedge.research.streams import planted_stream
 
 BEGIN, END = "<!-- measured: begin -->", "<!-- measured: end -->"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -14,6 +15,7 @@ from hedge.compiler.diagrams.layers import DEAD, merge_level
 from hedge.compiler.jit import Floats, Ints
 from hedge.compiler.network import Network
 from hedge.learner import Hedge
+from hedge.parallel import stoppable
 from hedge.research.inputs import checked_learner
 from hedge.research.listing import by_condition, list_all, payers, unpacked, whole
 from hedge.research.span import PRIME
@@ -21,6 +23,7 @@ from hedge.research.span import PRIME
 MAX_VARIABLES = 18
 MAX_CELLS = 2**22  # Assignments, allowed or not.
 MAX_WORK = 2**29  # Cells that are visited in all.
+_BRIEF = 2**21  # Cells of a matrix whose rank takes too little time to need stopping.
 
 
 class SmallestDiagram(NamedTuple):
@@ -126,7 +129,8 @@ def cut_rank(learner: Hedge, left: Iterable[str] | None = None, *, seed: Any = 0
         meter.check_time()
         height = math.prod(shape[variable] for variable in cut)
         matrix = np.moveaxis(weights, cut, range(len(cut))).reshape(height, -1)
-        if (rank := _rank_up_to(least.rank, matrix, rng)) < least.rank:
+        find = partial(_rank_up_to, least.rank, matrix, rng)
+        if (rank := find() if matrix.size <= _BRIEF else stoppable(find, meter)) < least.rank:
             least = CutRank(rank, [space.variables[variable].name for variable in cut])
     return least
 

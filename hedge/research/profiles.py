@@ -11,11 +11,12 @@ from hedge.classes.base import HypothesisClass
 from hedge.compiler.budget import Budget, BudgetExceeded, Meter
 from hedge.compiler.space import whole_number
 from hedge.learner import Hedge
+from hedge.parallel import gathered
 from hedge.research.growth import MIN_POINTS, Growth, fit_growth
 from hedge.research.inputs import Instance, checked_class, fed, meter_of, whole_numbers
 from hedge.research.plots import plot_sizes
 from hedge.research.rank import loss_rank
-from hedge.research.results import Row, Table, gathered
+from hedge.research.results import Row, Table
 from hedge.research.sizes import SIZES
 from hedge.research.streams import StreamMaker, band_stream, make_stream
 

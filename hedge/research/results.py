@@ -2,29 +2,12 @@
 
 import csv
 import html
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from hedge.compiler.files import FilePath
-from hedge.parallel import run_jobs
 
 Row = dict[str, Any]
-
-
-def gathered(
-    function: Callable[[Any], Any],
-    jobs: Sequence[Any],
-    workers: int | None,
-    scheduler: str | None,
-    progress: Callable[[int], object] | None = None,
-) -> list[Any]:
-    """Return the jobs' results in the jobs' order, wherever they ran."""
-    done = {}
-    for index, result in run_jobs(function, jobs, workers, scheduler):
-        done[index] = result
-        if progress:
-            progress(1)
-    return [done[index] for index in range(len(jobs))]
 
 
 class Table(Sequence[Row]):
@@ -39,9 +22,6 @@ class Table(Sequence[Row]):
     def __getitem__(self, index: Any) -> Any:
         """Return a row by its number, or a column by its name."""
         return [row[index] for row in self.rows] if isinstance(index, str) else self.rows[index]
-
-    def __iter__(self) -> Iterator[Row]:
-        return iter(self.rows)
 
     def cells(self) -> list[list[str]]:
         """Return the header and the rows as text."""

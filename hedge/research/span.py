@@ -1,9 +1,10 @@
 """The linear relations among conditions over a class, in whole numbers (by FLINT)."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from fractions import Fraction
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 from flint import fmpz_mat, nmod_mat
@@ -13,6 +14,7 @@ from hedge.compiler.constraints import Constraint
 from hedge.compiler.distribution import Unsatisfiable
 from hedge.compiler.jit import Indices, Ints, Words, kernel, popcount
 from hedge.compiler.network import Support
+from hedge.parallel import stoppable
 from hedge.research.listing import draw_telling, list_all, payers, unpacked, weighed
 
 PRIME = 2**31 - 1
@@ -20,12 +22,16 @@ MAX_LISTED = 2**21  # Hypotheses.
 MAX_SIDE = 4200  # Of the two sides of a matrix, the shorter.
 _WORTH_LISTING = 2**14  # Where optimisation can do the same job.
 _CHUNK = 1024  # Columns that are taken at once, at least.
+_BRIEF = 10**9  # Bit operations: about 0.2 s.
+_MODULAR_GAIN = 25  # An elimination modulo a prime is this much quicker.
 _EXACT_SUM = 2**32  # Whole losses up to this sum are told apart by a search in doubles.
 
 Combination = Mapping[int, int]
 """A whole weight for some columns: column 0 is the constant 1, and i + 1 is condition i."""
 
 CONSTANT: Combination = {0: 1}
+
+_T = TypeVar("_T")
 
 
 class Span:
@@ -59,7 +65,7 @@ class Span:
             _count_common(self.bits, column, out)
         return fmpz_mat(gram.T.tolist())
 
-    def matrix(self, combinations: Sequence[Combination]) -> Any:
+    def _matrix(self, combinations: Sequence[Combination]) -> Any:
         """Return a column for each combination."""
         if all(list(weights.values()) == [1] for weights in combinations):
             return self._columns([column for weights in combinations for column in weights])
@@ -74,34 +80,51 @@ class Span:
 
     def basis(self, combinations: Sequence[Combination]) -> list[int]:
         """Return the places of a basis among `combinations`, modulo constants; early ones first."""
+        if self._work(combinations) < _BRIEF * _MODULAR_GAIN and len(combinations) < self._height:
+            matrix = self._matrix([CONSTANT, *combinations])
+            if nmod_mat(matrix, PRIME).rank() == matrix.ncols():
+                return list(range(len(combinations)))
+        return self._stoppably(partial(self._basis, combinations), combinations)
+
+    def _work(self, combinations: Sequence[Combination]) -> int:
+        """Return about how many bit operations an exact elimination of some columns takes."""
+        largest = max((abs(w) for weights in combinations for w in weights.values()), default=0)
+        width = min(len(combinations), self._height + _CHUNK)
+        return self._height * min(self._height, width) * width * (20 + largest.bit_length())
+
+    def _stoppably(self, call: Callable[[], _T], combinations: Sequence[Combination]) -> _T:
+        """FLINT heeds neither Ctrl-C nor a budget, so long work gets a process of its own."""
+        return call() if self._work(combinations) < _BRIEF else stoppable(call, self._meter)
+
+    def _basis(self, combinations: Sequence[Combination]) -> list[int]:
         chosen: list[int] = []
         step, normals = max(self._height, _CHUNK), None
         for start in range(0, len(combinations), step):
             self._meter.check_time()
             # A product shows that a chunk adds nothing, for far less than an elimination.
-            if (
-                normals is not None
-                and (normals * self.matrix(combinations[start : start + step])).is_zero()
-            ):
+            chunk = combinations[start : start + step]
+            if normals is not None and (normals * self._matrix(chunk)).is_zero():
                 continue
-            tried = [*chosen, *range(start, min(start + step, len(combinations)))]
-            pivots = _pivots(self.matrix([CONSTANT, *(combinations[i] for i in tried)]))
+            tried = [*chosen, *range(start, start + len(chunk))]
+            pivots = _pivots(self._matrix([CONSTANT, *(combinations[i] for i in tried)]))
             chosen, normals = [tried[pivot - 1] for pivot in pivots[1:]], None
             if len(pivots) == self._height:
                 break
             if len(combinations) > start + 2 * step:
-                spanned = self.matrix([CONSTANT, *(combinations[i] for i in chosen)])
+                spanned = self._matrix([CONSTANT, *(combinations[i] for i in chosen)])
                 normals = fmpz_mat(_null_vectors(spanned.transpose()))
         return chosen
 
     def coordinates(self, basis: Sequence[Combination], target: Combination) -> list[Fraction]:
         """Return the weights of `basis` that add up to `target`, which must be in its span."""
-        echelon, denominator, _ = self.matrix([*basis, target]).rref()
-        return [Fraction(int(echelon[i, len(basis)]), int(denominator)) for i in range(len(basis))]
+        columns = [*basis, target]
+        *weights, scale = self._stoppably(lambda: _null_vectors(self._matrix(columns)), columns)[0]
+        return [Fraction(-weight, scale) for weight in weights]
 
     def relations(self) -> list[list[int]]:
         """Return a basis of the weights under which all columns add up to 0."""
-        return _null_vectors(self._columns(range(len(self.bits))))
+        columns = [{column: 1} for column in range(len(self.bits))]
+        return self._stoppably(lambda: _null_vectors(self._matrix(columns)), columns)
 
 
 def _null_vectors(matrix: Any) -> list[list[int]]:
@@ -157,8 +180,8 @@ def _counterexamples(support: Support, inside: Any, span: Span, meter: Meter) ->
     found, proved = [], True
     for constant, *weights in span.relations():
         meter.check_time()
-        if not weights or sum(map(abs, weights)) > _EXACT_SUM:
-            proved = proved and not weights
+        if sum(map(abs, weights)) > _EXACT_SUM:
+            proved = False
             continue
         losses = np.array(weights, np.float64) @ inside
         for sign in (1, -1):

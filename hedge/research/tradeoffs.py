@@ -15,6 +15,7 @@ from hedge.compiler.diagrams.layers import DEAD, Layers
 from hedge.compiler.jit import Floats
 from hedge.compiler.space import whole_number
 from hedge.learner import Hedge
+from hedge.parallel import gathered
 from hedge.queries import Compiled
 from hedge.research.inputs import (
     Instance,
@@ -25,7 +26,7 @@ from hedge.research.inputs import (
     whole_numbers,
 )
 from hedge.research.plots import plot_tradeoff
-from hedge.research.results import Row, Table, gathered
+from hedge.research.results import Row, Table
 from hedge.research.sizes import SIZES, diagram_of, n_nodes
 
 
