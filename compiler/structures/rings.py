@@ -1,10 +1,10 @@
 """The arithmetics of the recurrences. Values are doubles, so one compiled kernel serves all."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from hedge.compiler.jit import Floats, bits_of, float_of, helper, popcount, subroutine
+from hedge.compiler.jit import Floats, bits_of, float_of, helper, subroutine
 from hedge.compiler.structures import lanes
 from hedge.compiler.structures.lanes import WIDTH, Lanes
 
@@ -86,54 +86,3 @@ def two_least(members: int) -> tuple[int, int]:
     """Return a set's two least members, each as a set; 0 for one that it lacks."""
     first = members & -members
     return first, (members - first) & (first - members)
-
-
-@helper
-def _four(x: Floats, i: int, xs: tuple[int, int], y: Floats, j: int, ys: tuple[int, int]) -> Any:
-    """Return the factors for the four ways to share two members between x and y."""
-    return (
-        (lanes.load(x, i), lanes.load(y, j + ys[0] + ys[1])),
-        (lanes.load(x, i + xs[0]), lanes.load(y, j + ys[1])),
-        (lanes.load(x, i + xs[1]), lanes.load(y, j + ys[0])),
-        (lanes.load(x, i + xs[0] + xs[1]), lanes.load(y, j)),
-    )
-
-
-@subroutine
-def convolve(
-    ring: Ring, x: Floats, x_set: int, x_base: int, y: Floats, y_set: int, tops: Floats
-) -> Lanes:
-    """Return, lane by lane, the sum over subsets A of x[A + base] * y[the rest].
-
-    `x_set` and `y_set` are the same set, as each table numbers its members.
-    """
-    x_set, x_base, y_set = x_set * WIDTH, x_base * WIDTH, y_set * WIDTH
-    top, xs, ys = lanes.splat(ring.zero), two_least(x_set), two_least(y_set)
-    if ring.wrapping or not xs[1]:
-        i, j = 0, y_set
-        for _ in range(1 << popcount(np.uint64(x_set))):
-            top = add_product(ring, top, lanes.load(x, i + x_base), lanes.load(y, j))
-            i, j = (i - x_set) & x_set, (j - 1) & y_set
-        return top
-    x_set, y_set = x_set - xs[0] - xs[1], y_set - ys[0] - ys[1]
-    i, j, places = 0, y_set, range(0, WIDTH << popcount(np.uint64(x_set)), WIDTH)
-    for place in places:
-        some = lanes.splat(ring.zero)
-        if ring.plain:
-            for a, b in _four(x, i + x_base, xs, y, j, ys):
-                some = lanes.multiply_add(a, b, some)
-            top = lanes.add(some, top)
-        else:
-            for a, b in _four(x, i + x_base, xs, y, j, ys):
-                some = lanes.maximum(lanes.add(a, b), some)
-            top = lanes.maximum(lanes.store(tops, place, some), top)
-        i, j = (i - x_set) & x_set, (j - 1) & y_set
-    if not ring.summing:
-        return top
-    sums, floor = lanes.splat(0.0), lanes.splat(-NEGLIGIBLE)
-    for place in places:
-        if lanes.any_above(lanes.subtract(lanes.load(tops, place), top), floor):
-            for a, b in _four(x, i + x_base, xs, y, j, ys):
-                sums = lanes.add(sums, lanes.exp(lanes.subtract(lanes.add(a, b), top)))
-        i, j = (i - x_set) & x_set, (j - 1) & y_set
-    return lanes.add(top, lanes.log(sums))

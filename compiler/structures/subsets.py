@@ -1,8 +1,7 @@
 """Sets of vertices as the bits of integers, and work on many of them spread over the cores."""
 
-import os
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from functools import cache
 from typing import Any, Self
 
@@ -43,32 +42,43 @@ def subsets_of(whole: int) -> Ints:
     return subsets
 
 
-def slices(sets: Ints, terms_each: int) -> list[Ints]:
-    """Return `sets` in equal parts that are each at most one task."""
-    n_parts = -(-len(sets) * terms_each // TASK)
+def slices(sets: Ints, terms_each: int, n_threads: int = 1) -> list[Ints]:
+    """Return `sets` in equal parts that are each at most one task; as many for each thread."""
+    n_terms = len(sets) * terms_each
+    n_parts = -(-n_terms // (TASK * n_threads)) * (n_threads if n_terms > TASK // 20 else 1)
     return [sets] if n_parts <= 1 else np.array_split(sets, min(n_parts, len(sets)))
 
 
 class Crew:
-    """Runs independent tasks, on every core if a job of `terms` terms is worth the threads."""
+    """Runs independent tasks, on `size` threads: one a core, if a job's `terms` are worth that."""
 
     def __init__(self, terms: float, meter: Meter) -> None:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        self._pool = ThreadPoolExecutor(cores) if terms > TASK else None
-        self._meter = meter
+        self.size, self._pool, self._meter, self._dismissed = 1, None, meter, False
+        if terms > TASK:
+            from loky import cpu_count  # It knows a container's quota.
 
-    def run(self, work: Callable[..., Any], tasks: Iterable[tuple[Any, ...]]) -> list[Any]:
-        """Return `work(*task)` for each task."""
+            self.size = cpu_count()
+            self._pool = ThreadPoolExecutor(self.size)
 
-        def timed(task: tuple[Any, ...]) -> Any:
-            self._meter.check_time()
-            return work(*task)
+    def check(self) -> None:
+        """Raise if the time is up or the job was given up. A long task calls it now and then."""
+        self._meter.check_time()
+        if self._dismissed:
+            raise CancelledError
 
-        return list((self._pool.map if self._pool else map)(timed, tasks))
+    def run(self, work: Callable[..., None], tasks: Iterable[tuple[Any, ...]]) -> None:
+        """Call `work(*task)` for each task."""
+
+        def checked(task: tuple[Any, ...]) -> None:
+            self.check()
+            work(*task)
+
+        list((self._pool.map if self._pool else map)(checked, tasks))
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._dismissed = True
         if self._pool:
             self._pool.shutdown(cancel_futures=True)
