@@ -45,15 +45,8 @@ def case_cells(rows: list[Row]) -> list[str]:
     if ours["status"] != "ok":
         return [ours["case"], ours["contender"], ours["status"], "", "", "", others]
     each = duration(ours["seconds_per_round"]) if ours["rounds"] > 1 else ""
-    times = duration(ours["seconds"]), each
-    return [
-        ours["case"],
-        ours["contender"],
-        *times,
-        f"{ours['peak_mb']:,.0f}",
-        _facts(ours),
-        others,
-    ]
+    figures = duration(ours["seconds"]), each, f"{ours['peak_mb']:,.0f}"
+    return [ours["case"], ours["contender"], *figures, _facts(ours), others]
 
 
 HEADER = ["case", "ours", "time", "a round", "peak MB", "facts", "others, as multiples of our time"]
@@ -92,9 +85,10 @@ def write_report(rows: list[Row], folder: Path) -> Path:
     lines = ["# Benchmark report", "", f"Written by `hedge bench` on: {' / '.join(machines)}.", ""]
     lines += ["A multiple under 1 is a case that we lose. Peak memory is the whole process's.", ""]
     by_suite = grouped(rows, "suite")
-    for name, (needs, draw) in FIGURES.items() if find_spec("matplotlib") else ():
-        if needs in by_suite or (not needs and ratios_by_peer(rows)):
-            draw(by_suite[needs] if needs else rows).savefig(folder / f"{name}.png", dpi=90)
+    for name, (source, draw) in FIGURES.items() if find_spec("matplotlib") else ():
+        figure = draw(by_suite.get(source, []) if source else rows)
+        if figure.axes[0].has_data():
+            figure.savefig(folder / f"{name}.png", dpi=90)
             lines += [f"![{name}]({name}.png)", ""]
     for name, own in by_suite.items():
         about = suite(name).__doc__ if name in suite_names() else ""

@@ -41,7 +41,7 @@ class TriangulatedGraphs(CliqueSet):
         Keep only those with the most edges: trees, 2-trees, 3-trees and so on.
     allowed
         A networkx graph, or a list of pairs: the only edges that may be used. The cost, and the
-        limit on d, are then those of its largest biconnected component.
+        limit on d, are then those of its largest biconnected component, unless `maximal`.
     generic
         Compile the class from its constraints even where there is a recurrence. That takes about
         7 vertices, or more if the allowed edges have few cycles.

@@ -118,6 +118,7 @@ def test_the_command_on_a_users_class(capsys, tmp_path):
     assert main(["bench", *arguments, "--json"]) == 0
     assert [row["status"] for row in json.loads(capsys.readouterr().out)["rows"]] == ["ok"] * 3
     assert "toys.py:TwoTerms(3)" in (tmp_path / "report.md").read_text()
+    assert not list(tmp_path.glob("*.png"))  # No outside tool ran, so there is nothing to plot.
 
 
 def test_a_class_that_cannot_be_played_is_an_error(capsys):

@@ -44,6 +44,8 @@ def test_files_with_and_without_headers(tmp_path, capsys, headers):
 def test_the_class_depends_on_width_and_memory(tmp_path, capsys):
     file = write(tmp_path / "wide.csv", chain(300, 18))
     assert density(capsys, file)["model"] == "polygon"
+    assert main(["density", file, "--model", "trees"]) == 0
+    assert "all 1.21e20 trees" in capsys.readouterr().out  # 18^16.
     assert density(capsys, file, "--memory", "100k")["model"] == "trees"
     narrow = write(tmp_path / "narrow.csv", chain(100, 4))
     assert density(capsys, narrow, "--parameters", "ogd")["model"] == "2-trees"

@@ -123,6 +123,14 @@ def test_a_long_elimination_runs_apart_and_obeys_the_budget():
         stoppable(partial(time.sleep, 3600), Meter(Budget(seconds=0.1)))
 
 
+def test_compression_and_cut_rank_are_the_same_when_run_apart(monkeypatch):
+    learner = fed(Subsets(18, 9), random_stream(Subsets(18, 9), 5), rate=1.0)
+    here = str(research.compress(learner).network), research.cut_rank(learner, ["0", "1"])
+    monkeypatch.setattr(span, "_BRIEF", 0)
+    monkeypatch.setattr("hedge.research.bounds._BRIEF", 0)
+    assert (str(research.compress(learner).network), research.cut_rank(learner, ["0", "1"])) == here
+
+
 def test_classes_too_large_to_list():
     cls = Monomials(40)
     found = loss_rank(cls, random_stream(cls, 25))

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from hedge.benchmarks.case import Case, Contenders, Result, Settings
-from hedge.classes import PolygonTriangulations, TriangulatedGraphs
+from hedge.classes import PolygonTriangulations, SpanningTrees, TriangulatedGraphs
 from hedge.classes.features import Codes, Features
 from hedge.density import DensityHedge, polygon_order
 from hedge.tables import read_table
@@ -24,8 +24,10 @@ def cases(settings: Settings) -> Iterator[Case]:
     """Yield the suite's cases."""
     for d in (6,) if settings.quick else (7, 8, 9, 12):
         yield Case(f"count, cliques <= 3, d = {d}", partial(_count, d, 3), {"d": d})
-    for d in () if settings.quick else (7, 8, 9, 12):
+    for d in () if settings.quick else (7, 8, 9, 10):
         yield Case(f"count, all chordal, d = {d}", partial(_count, d, d), {"d": d})
+    side = 10 if settings.quick else 100
+    yield Case(f"spanning trees of a {side} x {side} grid, exact count", partial(_trees, side))
     d, corners = (10, 30) if settings.quick else (16, 100)
     for maximal, name in ((True, "2-trees"), (False, "cliques <= 3")):
         for rows in (20, 500, 20_000):
@@ -79,6 +81,17 @@ def _count(d: int, max_clique: int) -> Contenders:
 
     ours()
     return {"hedge": ours} | ({"graphillion": graphillion} if d <= 9 else {})
+
+
+def _trees(side: int) -> Contenders:
+    import networkx as nx
+
+    def run(side: int = side) -> Result:
+        count = SpanningTrees(nx.grid_2d_graph(side, side)).count()
+        return Result(facts={"bits": count.bit_length()})
+
+    run(3)
+    return {"hedge": run}
 
 
 def _timed_pass(cls: TriangulatedGraphs, rows: Codes) -> Callable[[], Result]:

@@ -23,12 +23,12 @@ def joint_of(stage: int, d: int) -> int:
     return 1 << stage if stage < d else 0
 
 
-def _rounds(d: int, stage: int, crew: Crew) -> list[list[Ints]]:
+def _rounds(d: int, stage: int) -> list[list[Ints]]:
     """Return the sets without the joint, in rounds of independent tasks, subsets first."""
     n_members = d - (stage < d)
     if 3**n_members < TASK // 8:
         return [[np.arange(2**n_members)]]
-    return [slices(sets, 8 << size, crew.size) for size, sets in enumerate(by_size(n_members))]
+    return [slices(sets, 8 << size) for size, sets in enumerate(by_size(n_members))]
 
 
 def stages(ring: Ring, blocks: Floats, crew: Crew) -> Floats:
@@ -43,7 +43,7 @@ def stages(ring: Ring, blocks: Floats, crew: Crew) -> Floats:
 
     for stage in range(d + 1):
         tables[stage + 1] = tables[stage]
-        for tasks in _rounds(d, stage, crew):
+        for tasks in _rounds(d, stage):
             crew.run(work, [(stage, sets) for sets in tasks])
     return tables
 
@@ -58,9 +58,7 @@ def outside(tables: Floats, crew: Crew) -> Floats:
 
     for stage in reversed(range(d + 1)):
         after = around.copy()
-        crew.run(
-            work, [(stage, after, sets) for tasks in _rounds(d, stage, crew) for sets in tasks]
-        )
+        crew.run(work, [(stage, after, sets) for tasks in _rounds(d, stage) for sets in tasks])
     return around
 
 

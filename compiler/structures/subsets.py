@@ -42,10 +42,9 @@ def subsets_of(whole: int) -> Ints:
     return subsets
 
 
-def slices(sets: Ints, terms_each: int, n_threads: int = 1) -> list[Ints]:
-    """Return `sets` in equal parts that are each at most one task; as many for each thread."""
-    n_terms = len(sets) * terms_each
-    n_parts = -(-n_terms // (TASK * n_threads)) * (n_threads if n_terms > TASK // 20 else 1)
+def slices(sets: Ints, terms_each: int) -> list[Ints]:
+    """Return `sets` in equal parts that are each at most one task."""
+    n_parts = -(-len(sets) * terms_each // TASK)
     return [sets] if n_parts <= 1 else np.array_split(sets, min(n_parts, len(sets)))
 
 

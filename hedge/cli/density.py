@@ -101,7 +101,7 @@ def _features(table: Table, test: Table, args: Namespace) -> Features:
         )
 
     def binary(name: str) -> bool:
-        return set(map(canonical, {*table[name], *test.get(name, ())})) <= {0, 1}
+        return all(canonical(cell) in (0, 1) for cell in {*table[name], *test.get(name, ())})
 
     return Features(Feature(f.name, (0, 1), (), True) if binary(f.name) else f for f in inferred)
 

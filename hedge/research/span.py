@@ -22,6 +22,7 @@ MAX_LISTED = 2**21  # Hypotheses.
 MAX_SIDE = 4200  # Of the two sides of a matrix, the shorter.
 _WORTH_LISTING = 2**14  # Where optimisation can do the same job.
 _CHUNK = 1024  # Columns that are taken at once, at least.
+_TOGETHER = 8  # Columns that stay in the cache while the others stream past.
 _BRIEF = 10**9  # Bit operations: about 0.2 s.
 _MODULAR_GAIN = 25  # An elimination modulo a prime is this much quicker.
 _EXACT_SUM = 2**32  # Whole losses up to this sum are told apart by a search in doubles.
@@ -60,9 +61,10 @@ class Span:
         if self._height == len(self.assignments):
             return fmpz_mat(unpacked(self.bits[columns], self._height).T.view(np.uint8).tolist())
         gram = np.empty((len(columns), self._height), np.int64)
-        for out, column in zip(gram, columns, strict=True):
+        for first in range(0, len(columns), _TOGETHER):
             self._meter.check_time()
-            _count_common(self.bits, column, out)
+            some = slice(first, first + _TOGETHER)
+            _count_common(self.bits[columns[some]], self.bits, gram[some])
         return fmpz_mat(gram.T.tolist())
 
     def _matrix(self, combinations: Sequence[Combination]) -> Any:
@@ -213,10 +215,11 @@ def _pivots(matrix: Any) -> list[int]:
 
 
 @kernel
-def _count_common(bits: Words, row: int, out: Ints) -> None:
-    """Set out[i] to the number of bits that rows i and `row` share."""
-    for other in range(len(out)):
-        common = 0
-        for word in range(bits.shape[1]):
-            common += popcount(bits[row, word] & bits[other, word])
-        out[other] = common
+def _count_common(some: Words, bits: Words, out: Ints) -> None:
+    """Set out[i, j] to the number of bits that some[i] and bits[j] share."""
+    for other in range(out.shape[1]):
+        for row in range(len(some)):
+            common = 0
+            for word in range(bits.shape[1]):
+                common += popcount(some[row, word] & bits[other, word])
+            out[row, other] = common
