@@ -74,7 +74,8 @@ def ratios_to_peers(rows: list[Row]) -> Any:
     axes = _axes(1.2 + 0.3 * len(lines))
     for label, ratios in lines.items():
         axes.plot(ratios, [label] * len(ratios), "o", alpha=0.6)
-    axes.axvline(1, color="black")
+    if lines:
+        axes.axvline(1, color="black")
     axes.set(xscale="log", xlabel="their time / ours, case by case; left of the line we lose")
     return axes.figure
 

@@ -104,6 +104,10 @@ def test_conformance(d, options):
     assert "circuit" in check_class(cls, chordal_graphs(d, **options), instances=instances)
 
 
+def test_conformance_when_compiled_from_constraints():
+    assert "circuit" in check_class(TriangulatedGraphs(4, 4, generic=True), chordal_graphs(4, 4))
+
+
 def test_conformance_of_polygons():
     cls = PolygonTriangulations(ORDER)
     instances = [cls.random_instance(np.random.default_rng(seed)) for seed in range(3)]
