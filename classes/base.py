@@ -18,6 +18,9 @@ from hedge.compiler.logic import Atoms, Formula
 from hedge.compiler.network import Support
 from hedge.compiler.space import Space, Variable
 
+Instance = tuple[Any, ...]
+"""The arguments of `update`."""
+
 
 class Round(NamedTuple):
     """One round, encoded."""
@@ -36,6 +39,12 @@ class Stream(NamedTuple):
     offsets: Floats
     ranges: Floats
     linear: Floats | None = None
+
+    @classmethod
+    def of(cls, rows: Ledger) -> "Stream":
+        """Return a round for each constraint of a ledger that has no spare room."""
+        n_rounds = len(rows.weight)
+        return cls(rows, np.arange(n_rounds + 1), np.zeros(n_rounds), rows.weight)
 
     def part(self, start: int, stop: int) -> "Stream":
         """Return the rounds from `start` up to `stop`."""
@@ -112,7 +121,7 @@ class HypothesisClass(PortableFormulas, ABC):
             total += weight * next(holding, default)
         return total
 
-    def random_instance(self, rng: np.random.Generator) -> tuple[Any, ...]:
+    def random_instance(self, rng: np.random.Generator) -> Instance:
         """Return arguments for `update`, for checks and benchmarks."""
         raise NotImplementedError(f"{type(self).__name__} does not define random_instance(rng).")
 

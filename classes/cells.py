@@ -2,18 +2,22 @@
 
 import math
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
+from hedge.compiler.jit import Flags, Floats
 from hedge.compiler.space import some
 
-_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf)", re.IGNORECASE | re.ASCII)
+_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf(inity)?)", re.IGNORECASE | re.ASCII)
+_WHOLE = re.compile(r"[+-]?\d{1,99}")
 _PADDED = re.compile(r"0\d+")
-NO_NUMBER = frozenset({"na", "n/a", "#n/a", "nan", "null", "none", "-"})
+NO_NUMBER = frozenset({"na", "n/a", "#n/a", "nan", "+nan", "-nan", "null", "none", "-"})
 """Words that mean "missing" among numbers; among other words they are values."""
+_GAPS: Any = dict.fromkeys(["", "?", *NO_NUMBER, *map(str.upper, NO_NUMBER)], "nan")
 
 
 def canonical(cell: Any) -> Hashable:
@@ -28,15 +32,10 @@ def canonical(cell: Any) -> Hashable:
         text = cell.strip()
         if not _NUMBER.fullmatch(text) or _PADDED.fullmatch(text):
             return None if text in ("", "?") else text
-        cell = int(text) if text.isdecimal() and len(text) < 100 else float(text)
+        cell = int(text) if _WHOLE.fullmatch(text) else float(text)
     if isinstance(cell, float):
-        return (
-            None
-            if math.isnan(cell)
-            else int(cell)
-            if cell.is_integer() and abs(cell) < 2**53
-            else cell
-        )
+        whole = cell.is_integer() and abs(cell) < 2**53
+        return None if math.isnan(cell) else int(cell) if whole else cell
     if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
         return None
     if not isinstance(cell, Hashable):
@@ -51,6 +50,28 @@ def as_number(value: Any) -> float | None:
     if value is None or (isinstance(value, str) and value.lower() in NO_NUMBER):
         return math.nan
     return float(value) if isinstance(value, str) and _PADDED.fullmatch(value) else None
+
+
+def as_numbers(cells: Sequence[Any]) -> tuple[Floats, list[Any]]:
+    """Return a column as numbers, with NaN for the other cells; and those that are not missing.
+
+    >>> as_numbers(["1.5", "NA", "tall", None])
+    (array([1.5, nan, nan, nan]), ['tall'])
+    """
+    with suppress(TypeError, ValueError):  # The usual column of text takes the short way.
+        text = "".join(cells)
+        if text.isascii() and "_" not in text:  # Then `float` reads just what `canonical` does.
+            return np.fromiter(map(float, map(_GAPS.get, cells, cells)), np.float64), []
+    number = {cell: as_number(canonical(cell)) for cell in set(cells)}
+    words = [cell for cell in cells if number[cell] is None]
+    return np.array([number[cell] for cell in cells], np.float64), words
+
+
+def unmasked(values: Any) -> Any:
+    """Return a masked array as a plain one with None in its gaps, which numpy would ignore."""
+    if type(values) is np.ndarray or not isinstance(values, np.ndarray):
+        return values
+    return np.array(values.tolist(), object) if np.ma.is_masked(values) else np.asarray(values)
 
 
 def columns_of(table: Any) -> tuple[list[str] | None, list[Any]]:
@@ -70,9 +91,9 @@ def columns_of(table: Any) -> tuple[list[str] | None, list[Any]]:
             raise ValueError("The table is one row; pass a list of rows, or a dict of columns.")
         if len(set(map(len, columns))) > 1:
             raise ValueError(f"The columns have lengths {some(list(map(len, columns)))}, not one.")
-        return names, [c.to_numpy() if hasattr(c, "to_numpy") else c for c in columns]
+        return names, [c.to_numpy() if hasattr(c, "to_numpy") else unmasked(c) for c in columns]
     if isinstance(table, np.ndarray) and table.ndim == 2:
-        return None, list(table.T)
+        return None, list(unmasked(table).T)
     rows = list(table)
     if rows and all(isinstance(row, Mapping) for row in rows):
         keys = list(dict.fromkeys(key for row in rows for key in row))
@@ -83,6 +104,9 @@ def columns_of(table: Any) -> tuple[list[str] | None, list[Any]]:
         if len(row) != len(rows[0]):
             raise ValueError(f"Row {index} has {len(row)} cells, but row 0 has {len(rows[0])}.")
     return None, list(zip(*rows, strict=True))
+
+
+_LABELS = {0: False, 1: True}
 
 
 def as_label(label: Any) -> bool:
@@ -97,14 +121,13 @@ def as_label(label: Any) -> bool:
         ) from None
 
 
-_LABELS = {0: False, 1: True}
-
-
-def as_labels(labels: Any) -> np.ndarray[Any, np.dtype[np.bool_]]:
+def as_labels(labels: Any) -> Flags:
     """Return a sequence of labels as bools."""
-    array = np.asarray(labels)
+    array = np.asarray(unmasked(labels))
     if array.ndim != 1:
         raise ValueError(f"The labels have shape {array.shape}; pass one label a row.")
+    if array.dtype == np.bool_:
+        return array.copy()
     for label in set(array.tolist()) if array.dtype == object else np.unique(array).tolist():
         as_label(label)
     return array.astype(np.bool_)

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hedge.classes.cells import as_number, canonical, columns_of
+from hedge.classes.cells import as_number, as_numbers, canonical, columns_of
+from hedge.classes.inference import MAX_VALUES, USUAL_CUTS, Cuts, cuts_of, values_of
 from hedge.compiler.space import MAX_LITERALS, some, whole_number
 
 MISSING = -1
-MAX_VALUES = 1000
 Codes = NDArray[np.int16]
 
 
@@ -31,6 +31,13 @@ class Feature:
     values: tuple[Hashable, ...] = ()
     cuts: tuple[float, ...] = ()
     declared: bool = False
+
+    @classmethod
+    def infer(cls, name: str, cells: Any, cuts: Cuts | None) -> "Feature":
+        """Return a column's feature, which is categorical if `cuts` is None."""
+        if cuts is not None and (found := cuts_of(name, cells, cuts)):
+            return cls(name, cuts=found)
+        return cls(name, values_of(name, cells, stated=cuts is None))
 
     @property
     def arity(self) -> int:
@@ -66,10 +73,15 @@ class _Coder(dict[Any, int]):
 
     def column(self, cells: Any) -> Any:
         """Return the codes of a column."""
-        if not isinstance(cells, np.ndarray) or cells.dtype == object:
+        typed = isinstance(cells, np.ndarray) and cells.dtype != object
+        if cuts := self.feature.cuts:
+            numbers, words = (
+                (cells, []) if typed and cells.dtype.kind in "iuf" else as_numbers(cells)
+            )
+            if not words:  # Otherwise the way below names one.
+                return np.where(np.isnan(numbers), MISSING, np.searchsorted(cuts, numbers))
+        if not typed:
             return np.fromiter(map(self.__getitem__, cells), np.int16, len(cells))
-        if self.feature.cuts and cells.dtype.kind in "iuf":
-            return np.where(np.isnan(cells), MISSING, np.searchsorted(self.feature.cuts, cells))
         distinct, where = np.unique(cells, return_inverse=True)
         return self.column(distinct.tolist())[where]
 
@@ -92,11 +104,11 @@ class Features(Sequence[Feature]):
         if not self._features:
             raise ValueError("There are no features; a rule needs at least one to test.")
         self.names = [feature.name for feature in self._features]
-        self._header = list(header or self.names)
-        place = {name: index for index, name in enumerate(self._header)}
+        self.header = list(header or self.names)
+        place = {name: index for index, name in enumerate(self.header)}
         self._places = [place[name] for name in self.names]
         self._coders = [_Coder(feature) for feature in self._features]
-        self._anonymous = all(name == f"x{i + 1}" for i, name in enumerate(self._header))
+        self._anonymous = all(name == f"x{i + 1}" for i, name in enumerate(self.header))
         self._declared = all(feature.declared for feature in self._features)
         self._arities = np.array([feature.arity for feature in self._features])
 
@@ -127,7 +139,7 @@ class Features(Sequence[Feature]):
         table: Any,
         ignore: Iterable[str] | str = (),
         categorical: Iterable[str] | str = (),
-        cuts: int | Mapping[str, int | Sequence[float]] = 7,
+        cuts: int | Mapping[str, Cuts] = USUAL_CUTS,
     ) -> "Features":
         """Return a feature for each column of `table`. Labels play no part.
 
@@ -153,12 +165,12 @@ class Features(Sequence[Feature]):
         """
         names, columns = columns_of(table)
         names = names or [f"x{i + 1}" for i in range(len(columns))]
-        by_name = cuts if isinstance(cuts, Mapping) else {}
+        by_name = {str(k): own for k, own in cuts.items()} if isinstance(cuts, Mapping) else {}
         ignored, forced = _among("ignore", ignore, names), _among("categorical", categorical, names)
         _among("cuts", by_name, names)
-        default = 7 if isinstance(cuts, Mapping) else cuts
+        default = USUAL_CUTS if isinstance(cuts, Mapping) else cuts
         features = (
-            _infer(name, cells, None if name in forced else by_name.get(name, default))
+            Feature.infer(name, cells, None if name in forced else by_name.get(name, default))
             for name, cells in zip(names, columns, strict=True)
             if name not in ignored
         )
@@ -198,7 +210,7 @@ class Features(Sequence[Feature]):
         return np.stack(codes, axis=1, dtype=np.int16)
 
     def _is_coded(self, table: Any) -> bool:
-        if not (self._declared and isinstance(table, np.ndarray) and table.dtype.kind in "biu"):
+        if not (self._declared and type(table) is np.ndarray and table.dtype.kind in "biu"):
             return False
         if table.shape[1:] != (len(self),) or table.size == 0:
             return False
@@ -221,7 +233,7 @@ class Features(Sequence[Feature]):
     def _select(self, cells: Any) -> Any:
         if len(cells) == len(self):
             return cells
-        if len(cells) != len(self._header):
+        if len(cells) != len(self.header):
             raise ValueError(f"A row has {len(cells)} cells, but there are {len(self)} features.")
         return [cells[place] for place in self._places]
 
@@ -238,7 +250,7 @@ class Features(Sequence[Feature]):
         return hash(self._features)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Features, (self._features, self._header)
+        return Features, (self._features, self.header)
 
     def __repr__(self) -> str:
         parts = (
@@ -256,72 +268,3 @@ def _among(option: str, chosen: Iterable[str] | str, names: list[str]) -> set[st
     if unknown := sorted(wanted - set(names)):
         raise ValueError(f"{option} names {some(unknown)}, but the columns are {some(names)}.")
     return wanted
-
-
-def _infer(name: str, cells: Any, cuts: int | Sequence[float] | None) -> Feature:
-    """Return a column's feature; it is categorical if `cuts` is None."""
-    if cuts is not None and np.ndim(cuts):
-        given = np.unique(np.asarray(cuts, np.float64))
-        if not (len(given) and np.isfinite(given).all()):
-            raise ValueError(f"The cuts of {name!r} are {cuts!r}; pass one or more finite numbers.")
-        return Feature(name, cuts=_plain(given))
-    most = None if cuts is None else whole_number("cuts", cuts, 1)
-    numeric = isinstance(cells, np.ndarray) and cells.dtype.kind in "iuf"
-    if most and numeric and (found := _quantiles(cells, most)):
-        return Feature(name, cuts=found)
-    cells = cells.tolist() if isinstance(cells, np.ndarray) else cells
-    value_of = {cell: canonical(cell) for cell in set(cells)}
-    values = set(value_of.values()) - {None}
-    number_of = {cell: as_number(value) for cell, value in value_of.items()}
-    words = sorted(str(cell) for cell, number in number_of.items() if number is None)
-    if most and not words:
-        if found := _quantiles(np.array([number_of[cell] for cell in cells], np.float64), most):
-            return Feature(name, cuts=found)
-    elif most and len(values) - len(words) > 2 and _mostly_numbers(cells, number_of):
-        raise ValueError(
-            f"Column {name!r} holds numbers but also {some(words)}; "
-            "correct those cells, or name the column as categorical."
-        )
-    if len(values) > MAX_VALUES or (most and len(values) == len(cells) > 30):
-        raise ValueError(
-            f"Column {name!r} has {len(values):,} different values in {len(cells):,} rows, "
-            "like an identifier; name it as one to ignore."
-        )
-    return Feature(name, tuple(sorted(values, key=_sort_key)))
-
-
-def _mostly_numbers(cells: Any, number_of: dict[Any, float | None]) -> bool:
-    numbers = [number_of[cell] for cell in cells]
-    n_words = numbers.count(None)
-    return 10 * n_words <= sum(n is not None and not math.isnan(n) for n in numbers)
-
-
-def _sort_key(value: Any) -> tuple[bool, float, str]:
-    is_number = isinstance(value, int | float)
-    return not is_number, value if is_number else 0, str(value).casefold() + str(value)
-
-
-def _quantiles(numbers: NDArray[Any], most: int) -> tuple[float, ...]:
-    """Return up to `most` cuts, at values of the column; none if it has two values or fewer."""
-    numbers = numbers[~np.isnan(numbers)]
-    distinct = np.unique(numbers)
-    if len(distinct) <= 2:
-        return ()
-    found = distinct[:-1]
-    if len(distinct) > most + 1:
-        quantiles = np.quantile(numbers, np.arange(1, most + 1) / (most + 1), method="lower")
-        found = np.unique(np.minimum(quantiles, distinct[-2]))
-    following = distinct[np.searchsorted(distinct, found, side="right")]
-    return _plain(np.array(list(map(_readable, found.tolist(), following.tolist()))))
-
-
-def _readable(cut: float, following: float) -> float:
-    """Return a number of few digits that splits the column as `cut` does."""
-    nearby = (
-        float(f"{x:.{digits}g}") for digits in range(6, 17) for x in (cut, (cut + following) / 2)
-    )
-    return next((number for number in nearby if cut <= number < following), cut) if cut % 1 else cut
-
-
-def _plain(cuts: NDArray[Any]) -> tuple[Any, ...]:
-    return tuple(canonical(float(cut)) for cut in cuts)

@@ -17,12 +17,6 @@ def facts_html(title: str, facts: Mapping[str, object]) -> str:
 
 
 def _text(fact: object) -> str:
-    text = (
-        f"{fact:,}"
-        if type(fact) is int
-        else f"{fact:,.6g}"
-        if isinstance(fact, float)
-        else str(fact)
-    )
+    text = format(fact, "," if type(fact) is int else ",.6g" if isinstance(fact, float) else "")
     text = text if len(text) <= _LONGEST else f"{text[:_LONGEST]}…"
     return f'<code style="white-space: pre-wrap">{escape(text)}</code>'

@@ -140,11 +140,8 @@ class Rule:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Rule):
             return NotImplemented
-        return (self.indices, self.terms, self.features) == (
-            other.indices,
-            other.terms,
-            other.features,
-        )
+        same = self.indices == other.indices and self.terms == other.terms
+        return same and self.features == other.features
 
     def __hash__(self) -> int:
         return hash(self.indices)

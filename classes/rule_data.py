@@ -3,8 +3,9 @@
 from itertools import pairwise
 from typing import Any
 
-from hedge.classes.features import MAX_VALUES, Feature, Features
+from hedge.classes.features import Feature, Features
 from hedge.classes.fields import Fields
+from hedge.classes.inference import MAX_VALUES
 from hedge.classes.values import to_data
 
 
@@ -16,7 +17,7 @@ def features_data(features: Features) -> dict[str, Any]:
         else {"name": f.name, "values": to_data(list(f.values)), "declared": f.declared}
         for f in features
     ]
-    return {"features": described, "columns": list(features._header)}
+    return {"features": described, "columns": list(features.header)}
 
 
 def read_features(fields: Fields) -> Features:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedge.classes.base import HypothesisClass, Stream
-from hedge.classes.cells import as_labels
+from hedge.classes.cells import as_labels, unmasked
 from hedge.compiler.constraints import Constraint
 from hedge.compiler.jit import Floats, Ints
 from hedge.compiler.ledger import Ledger
@@ -86,8 +86,7 @@ class Thresholds(HypothesisClass):
         numbers, labels = _numbers(X), as_labels(y)
         if len(numbers) != len(labels):
             raise ValueError(f"There are {len(numbers)} rows but {len(labels)} labels.")
-        ledger, ones = self._ledger(self._n_passed(numbers), labels), np.ones(len(labels))
-        return Stream(ledger, np.arange(len(labels) + 1), 0 * ones, ones)
+        return Stream.of(self._ledger(self._n_passed(numbers), labels))
 
     def loss(self, hypothesis: Threshold, x: Any, y: Any) -> float:
         return float(hypothesis(x) != as_labels([y])[0])
@@ -112,7 +111,7 @@ class Thresholds(HypothesisClass):
 
 def _numbers(X: Any) -> Floats:
     try:
-        values = np.asarray(X, np.float64)
+        values = np.asarray(unmasked(X), np.float64)
     except (TypeError, ValueError) as error:
         raise ValueError(f"A threshold's rows are single numbers ({error}).") from None
     if values.shape[1:] not in ((), (1,)) or not values.ndim or np.isnan(values).any():

@@ -1,6 +1,7 @@
 """Limits on memory and time, and the error for reaching them."""
 
 import math
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from numbers import Real
@@ -8,6 +9,7 @@ from time import monotonic
 from typing import Any
 
 import psutil
+from numba.core import event
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class Budget:
     memory
         Bytes for all compiled structures together; by default a quarter of the machine's.
     seconds
-        Time for each call; by default there is no limit.
+        Time for each call, not counting numba's compiling of kernels; by default no limit.
     """
 
     memory: float = field(default_factory=lambda: psutil.virtual_memory().total // 4)
@@ -58,6 +60,29 @@ class BudgetExceeded(RuntimeError):
         return f"{self.reason} {self.advice}"
 
 
+class _Clock(threading.local, event.Listener):  # type: ignore[misc]
+    """Each thread's time, which stands still while numba compiles or loads a kernel for it."""
+
+    _depth, _lost = 0, 0.0
+
+    def now(self) -> float:
+        return monotonic() - self._lost
+
+    def on_start(self, _: Any) -> None:
+        if not self._depth:
+            self._stopped = self.now()
+        self._depth += 1
+
+    def on_end(self, _: Any) -> None:
+        if self._depth == 1:
+            self._lost = monotonic() - self._stopped
+        self._depth = max(self._depth - 1, 0)
+
+
+_CLOCK = _Clock()
+event.register("numba:compiler_lock", _CLOCK)
+
+
 class Meter:
     """One call's spending against a budget.
 
@@ -68,12 +93,12 @@ class Meter:
 
     def __init__(self, budget: Budget) -> None:
         self.budget, self.memory = budget, budget.memory
-        self.deadline = math.inf if budget.seconds is None else monotonic() + budget.seconds
+        self.deadline = math.inf if budget.seconds is None else _CLOCK.now() + budget.seconds
         self.on_reserve: Callable[[float], None] | None = None
 
     def check_time(self) -> None:
         """Raise if the call's time is up."""
-        if monotonic() > self.deadline:
+        if self.deadline < math.inf and _CLOCK.now() > self.deadline:
             reason = f"The time limit of {self.budget.seconds:g} s was reached."
             raise BudgetExceeded("seconds", reason)
 

@@ -4,51 +4,31 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from hedge.active import ActiveLearner
-    from hedge.advice import FixedShare, Forecaster
-    from hedge.circuit_plot import plot_circuit
-    from hedge.compiler.budget import Budget, BudgetExceeded
-    from hedge.compiler.distribution import Unsatisfiable
-    from hedge.density import DensityHedge
-    from hedge.descent import ball, box, simplex
-    from hedge.graph_files import read_graph
-    from hedge.leader import FollowTheLeader
-    from hedge.learner import Hedge
-    from hedge.linear import OGD, Perceptron
-    from hedge.offpolicy import off_policy
-    from hedge.plots import plot_posteriors, plot_regret, plot_size
-    from hedge.queries import Bounds, Compiled
-    from hedge.saving import load
-    from hedge.tables import read_table
-    from hedge.trace import Trace
-
-__all__ = [
-    "OGD",
-    "ActiveLearner",
-    "Bounds",
-    "Budget",
-    "BudgetExceeded",
-    "Compiled",
-    "DensityHedge",
-    "FixedShare",
-    "FollowTheLeader",
-    "Forecaster",
-    "Hedge",
-    "Perceptron",
-    "Trace",
-    "Unsatisfiable",
-    "ball",
-    "box",
-    "load",
-    "off_policy",
-    "plot_circuit",
-    "plot_posteriors",
-    "plot_regret",
-    "plot_size",
-    "read_graph",
-    "read_table",
-    "simplex",
-]
+    from hedge.active import ActiveLearner as ActiveLearner
+    from hedge.advice import FixedShare as FixedShare
+    from hedge.advice import Forecaster as Forecaster
+    from hedge.circuit_plot import plot_circuit as plot_circuit
+    from hedge.compiler.budget import Budget as Budget
+    from hedge.compiler.budget import BudgetExceeded as BudgetExceeded
+    from hedge.compiler.distribution import Unsatisfiable as Unsatisfiable
+    from hedge.density import DensityHedge as DensityHedge
+    from hedge.descent import ball as ball
+    from hedge.descent import box as box
+    from hedge.descent import simplex as simplex
+    from hedge.graph_files import read_graph as read_graph
+    from hedge.leader import FollowTheLeader as FollowTheLeader
+    from hedge.learner import Hedge as Hedge
+    from hedge.linear import OGD as OGD
+    from hedge.linear import Perceptron as Perceptron
+    from hedge.offpolicy import off_policy as off_policy
+    from hedge.plots import plot_posteriors as plot_posteriors
+    from hedge.plots import plot_regret as plot_regret
+    from hedge.plots import plot_size as plot_size
+    from hedge.queries import Bounds as Bounds
+    from hedge.queries import Compiled as Compiled
+    from hedge.saving import load as load
+    from hedge.tables import read_table as read_table
+    from hedge.trace import Trace as Trace
 
 # Names are imported on first use, since numba takes a while and `hedge --help` needs none.
 _HOMES = {
@@ -78,6 +58,7 @@ _HOMES = {
     "read_table": "tables",
     "simplex": "descent",
 }
+__all__ = list(_HOMES)
 _MODULES = (
     "benchmarks",
     "classes",

@@ -107,7 +107,6 @@ class ActiveLearner(Hedge):
         limit = math.inf if max_labels is None else whole_number("max_labels", max_labels)
         seen, asked = _Seen(), np.zeros(len(stream.ranges), np.bool_)
         sizes = np.zeros(len(asked), np.int64)
-        out = np.empty((1, len(self.cls.variables)), np.uint32)
 
         def advance(first: int, losses: Floats) -> None:
             meter.check_time()
@@ -117,9 +116,9 @@ class ActiveLearner(Hedge):
             split = np.flatnonzero(np.ptp(votes, axis=0) * (n_labels < limit))
             stop = first + (split[0] + 1 if len(split) else size)
             losses[: stop - first] = votes[0, : stop - first]
-            sizes[first:stop] = self._solver.drawing_size()
-            if len(split):  # A batch of one round adds it; its own draw is not needed.
-                self._history = self._play_batch(stream.part(stop - 1, stop), out, meter)[1]
+            sizes[first:stop] = self._nodes()
+            if len(split):
+                self.add_stream(stream.part(stop - 1, stop))
                 asked[stop - 1] = True
             seen.rounds = int(stop)
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hedge.classes.base import HypothesisClass
-from hedge.classes.cells import as_label
+from hedge.classes.cells import as_label, unmasked
 from hedge.classes.rules import RuleClass
 from hedge.compiler.budget import Budget
 from hedge.compiler.jit import Floats
@@ -24,14 +24,14 @@ def checked_budget(budget: Any) -> Budget:
 
 def positive(name: str, value: Any) -> float:
     """Return `value` as a float, or raise unless it is positive and finite."""
-    if not (isinstance(value, int | float | np.number) and 0 < value <= 1e100):
+    if not (isinstance(value, Real) and 0 < float(value) <= 1e100):
         raise ValueError(f"{name} is {value!r}; pass a positive number.")
     return float(value)
 
 
 def round_weights(weight: Any, n_rounds: int) -> Floats:
     """Return a weight for each round, from one number or from that many."""
-    weights = np.asarray(weight, np.float64)
+    weights = np.asarray(unmasked(weight), np.float64)
     if weights.shape not in ((), (n_rounds,)):
         raise ValueError(
             f"weight has shape {weights.shape}; pass one number a round, ({n_rounds},)."
@@ -65,7 +65,7 @@ def fraction(name: str, value: Any) -> float:
 def numbers(name: str, values: ArrayLike) -> Floats:
     """Return `values` as an array of floats, or raise unless all are finite."""
     try:
-        array = np.asarray(values, np.float64, order="C")
+        array = np.asarray(unmasked(values), np.float64, order="C")
     except (OverflowError, TypeError, ValueError) as error:
         raise ValueError(f"{name} must be numbers, in rows of equal length ({error}).") from None
     if array.size and not -LARGEST <= array.min() <= array.max() <= LARGEST:

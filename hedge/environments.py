@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from hedge.classes.base import HypothesisClass
+from hedge.classes.base import HypothesisClass, Instance
 from hedge.compiler.space import whole_number
 from hedge.learner import Hedge
 
-Instance = tuple[Any, ...]
 Draw = Callable[[np.random.Generator], Instance]
 """Returns random arguments for `update`."""
 

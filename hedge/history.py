@@ -105,9 +105,12 @@ class History(NamedTuple):
         linear = self.discount * linear + block.linear
         return Network(support, ledger, size, offset + block.offset, linear)
 
-    def steady_rounds(self, ranges: Floats) -> int:
-        """Return how many of the coming rounds are played before the rate or the window moves."""
-        if self.schedule.needs_gap or self.discount < 1:
+    def steady_rounds(self, ranges: Floats, gaps: Floats | None = None) -> int:
+        """Return how many of the coming rounds are played before the rate or the window moves.
+
+        A schedule that needs the gap may move after any round whose `gaps` are not given.
+        """
+        if len(ranges) == 1 or self.discount < 1 or (self.schedule.needs_gap and gaps is None):
             return 1
         if self.window is not None:
             length = _block_length(self.window)
@@ -116,7 +119,8 @@ class History(NamedTuple):
         peaks, squares = np.maximum.accumulate(ranges), np.cumsum(ranges**2)
 
         def moved(index: int) -> bool:
-            progress = self._progress_after(peaks.item(index), squares.item(index), 0.0)
+            gap = 0.0 if gaps is None else float(gaps[: index + 1].sum())
+            progress = self._progress_after(peaks.item(index), squares.item(index), gap)
             return self._rate_at(progress) != self.rate or bool(
                 progress.peak and not self.progress.peak
             )
@@ -146,9 +150,9 @@ class History(NamedTuple):
         if self.rounds - self.forgotten <= window:
             return self._replace(blocks=(first, *blocks))
         oldest, (support, ledger, size, _, _) = blocks.pop(0), self.network
-        ledger = ledger.part(0, first.size).extend(
-            first.size, ledger.part(first.size + oldest.size, size)
-        )
+        if oldest.size:
+            kept = ledger.part(first.size + oldest.size, size)
+            ledger = ledger.part(0, first.size).extend(first.size, kept) if first.size else kept
         # Summed afresh: taking a huge old loss away would leave its rounding error behind.
         network = Network(support, ledger, *reduce(Block.plus, blocks, first)[1:])
         return self._replace(

@@ -76,7 +76,6 @@ class ClassLeader(FollowTheLeader, ClassLearner):
     """
 
     _STATE = (*ClassLearner._STATE, "perturbed")
-    _longest_batch = 64
 
     def __init__(
         self, cls: HypothesisClass, perturbed: bool = False, seed: Any = None, **options: Any
@@ -118,11 +117,14 @@ class ClassLeader(FollowTheLeader, ClassLearner):
         network = network._replace(ledger=ledger, size=network.size + len(added))
         return Solver(network, self.engine, self.budget).best(network, meter)
 
+    def _batch_length(self, ranges: Floats) -> int:
+        return 1 if self.perturbed or self.cls.linear else super()._batch_length(ranges)
+
     def _choose(
         self, staged: Network, stops: Ints, stream: Stream, out: Indices, meter: Meter
     ) -> int:
         out[: len(stops)] = self._leader(meter)
-        if self.perturbed or self.cls.linear:
+        if len(stops) == 1:
             return 1
         # A leader stays one for as long as it pays for no constraint.
         pays = stream.paid(self.cls.space.start, out[: len(stops)]) > stream.offsets
@@ -143,6 +145,9 @@ class MeanTrace(BaseTrace):
     def _found(self) -> Hindsight:
         mean = self._points.mean(axis=0) if len(self._points) else self._start
         return Hindsight(mean, ((self._points - mean) ** 2).sum(axis=1), True)
+
+    def _quick_facts(self) -> dict[str, object]:
+        return self._regret_facts()
 
     @property
     def bound(self) -> float:

@@ -10,23 +10,27 @@ from hedge.checks import fraction, positive
 from hedge.classes.base import HypothesisClass, Stream
 from hedge.classes.decisions import Decision, DecisionSet
 from hedge.compiler.budget import Budget, BudgetExceeded, Meter
+from hedge.compiler.circuits.batches import evaluate_each
+from hedge.compiler.circuits.weighted import WeightedCircuit
 from hedge.compiler.compile import compile_network
 from hedge.compiler.constraints import normalise
 from hedge.compiler.distribution import Distribution
 from hedge.compiler.jit import Floats, Indices, Ints
-from hedge.compiler.network import Network, Support
+from hedge.compiler.network import Network
 from hedge.exploring import Design, Explored, Origin, design_of, exploring_share
 from hedge.game import OnProgress
-from hedge.history import Block
+from hedge.history import Block, History
 from hedge.offpolicy import BanditTrace
 from hedge.queries import Bounds, Compiled, Given, Queries
-from hedge.rates import Schedule
+from hedge.rates import Schedule, gap_between
 from hedge.state import ClassLearner
 from hedge.trace import Trace
 
 _TOLERANCE = "pass tolerance= to log_partition or expected_loss for certified bounds"
 _KEPT_DESIGNS = 8  # One serves each `given=`.
 _WIDER = "pass a larger tolerance="
+# Limits on rounds that are weighed at once: a batch costs two spare passes, and saves only Python.
+_NODES_AHEAD, _FEWEST_AHEAD = 2**18, 4
 
 
 class Hedge(ClassLearner, Queries):
@@ -105,7 +109,7 @@ class Hedge(ClassLearner, Queries):
 
     def _start(self, engine: str, budget: Budget) -> None:
         super()._start(engine, budget)
-        self._designs: dict[tuple[Support, int], Design] = vars(self).get("_designs", {})
+        self._designs: dict[int, Design] = {}  # By cube.
 
     @property
     def rate(self) -> float:
@@ -151,10 +155,9 @@ class Hedge(ClassLearner, Queries):
         self._learn(self._ask(lambda meter: estimate(drawn_from, played, known, observed, meter)))
 
     def _learn(self, found: Estimate) -> None:
-        history, block = self._history, Block(1, 0, found.offset, found.linear)
-        network = history.extended(history.network.ledger, block)
-        history = history._replace(observed=found.observed)
-        self._commit_with_gap(history, network, block, found.spread)
+        history = self._history._replace(observed=found.observed)
+        block, spread = Block(1, 0, found.offset, found.linear), found.spread
+        self._add(history, history.network.ledger, block, spread, spread * spread, with_gap=True)
 
     def _decision_set(self, what: str) -> DecisionSet:
         if not isinstance(self.cls, DecisionSet):
@@ -203,7 +206,7 @@ class Hedge(ClassLearner, Queries):
             meter.check_time()
             drawn_from = self._distribution(0)
             drawn_from.draw(out, self._source)
-            decisions[now], rates[now], sizes[now] = out[0], self.rate, self._circuit_size()
+            decisions[now], rates[now], sizes[now] = out[0], self.rate, self._nodes()
             chances[now] = drawn_from.probability(self.cls.space.point(out[0]))
             costs = table[now] * out[0]
             losses[0] = costs.sum()
@@ -218,8 +221,30 @@ class Hedge(ClassLearner, Queries):
         logs = rates, sizes, decisions, chances, estimates, expected, detours
         return self._played(stream, advance, BanditTrace, logs, progress)
 
-    def _circuit_size(self) -> int:
-        return sum(size["nodes"] for size in self._solver.sizes().values())
+    def _batch_length(self, ranges: Floats) -> int:
+        history = self._history
+        if not (history.schedule.needs_gap and history.progress.gap and self.cls.linear):
+            return history.steady_rounds(ranges)
+        ranges = ranges[: max(1, _NODES_AHEAD // max(1, self._nodes()))]
+        usual_gap = history.progress.gap / max(1, history.memory)
+        return history.steady_rounds(ranges, np.full(len(ranges), usual_gap))
+
+    def _play_batch(self, stream: Stream, out: Indices, meter: Meter) -> tuple[Floats, History]:
+        """Where the rate depends on the gaps, weigh all rounds as if it stayed, and keep those."""
+        history = self._history
+        if not history.schedule.needs_gap or len(stream.ranges) == 1:
+            return super()._play_batch(stream, out, meter)
+        now = self._engines().distribution(history.network, history.rate, meter)
+        if not isinstance(now, WeightedCircuit) or len(stream.ranges) < _FEWEST_AHEAD:
+            return super()._play_batch(stream.part(0, 1), out, meter)
+        assert stream.linear is not None
+        totals = np.vstack([0 * stream.linear[0], stream.linear.cumsum(axis=0)])
+        log_partitions, marginals, draws = evaluate_each(now, totals, self._source)
+        expected = np.einsum("ij,ij->i", marginals[:-1], stream.linear)
+        gaps = gap_between(expected, -np.diff(log_partitions) / history.rate)
+        done = history.steady_rounds(stream.ranges, gaps)
+        gap = float(gaps[:done].sum())
+        return self._settled(stream, draws[:done], history.network.ledger, gap, meter)
 
     def _choose(
         self, staged: Network, stops: Ints, stream: Stream, out: Indices, meter: Meter
@@ -229,11 +254,7 @@ class Hedge(ClassLearner, Queries):
 
     def compile(self, form: str = "diagram") -> Compiled:
         """Return today's distribution as a circuit, by ``"diagram"``, ``"bdd"`` or ``"ddnnf"``."""
-        try:
-            weighted = compile_network(self.network.flat(), self.rate, form, Meter(self.budget))
-        except BudgetExceeded as error:
-            self._advise(error)
-            raise
+        weighted = self._ask(lambda m: compile_network(self.network.flat(), self.rate, form, m))
         return Compiled(self.cls, self.network, weighted, self._rng.spawn(1)[0])
 
     @overload
@@ -285,11 +306,10 @@ class Hedge(ClassLearner, Queries):
         history, solver = self._history, self._engines()
         if not (history.observed.risky if self._explore is None else self._explore):
             return Origin(history, cube, solver.budget)
-        key = history.network.support, cube
-        if key not in self._designs:
-            design = self._ask(lambda meter: design_of(*key, meter))
-            self._designs = dict([*self._designs.items(), (key, design)][-_KEPT_DESIGNS:])
-        design = self._designs[key]
+        if cube not in self._designs:
+            design = self._ask(lambda meter: design_of(history.network.support, cube, meter))
+            self._designs = dict([*self._designs.items(), (cube, design)][-_KEPT_DESIGNS:])
+        design = self._designs[cube]
         share = self._explore or exploring_share(design, history)
         return Origin(history, cube, solver.budget, design, share)
 
@@ -319,6 +339,9 @@ class Hedge(ClassLearner, Queries):
             raise
         if self.cls.linear:
             self._origin(cube).explore(whole, self._source)
+
+    def _facts(self) -> dict[str, object]:
+        return super()._facts() | {"rate": self.rate}
 
     def __repr__(self) -> str:
         return f"<Hedge over {self.cls!r}, {self.rounds:,} rounds, rate {self.rate:.3g}>"

@@ -102,14 +102,15 @@ def plot_posteriors(
         Show shares among so many exact draws: for when exact marginals do not fit the budget.
     """
     cls, top = learner.cls, whole_number("top", top, 1)
-    chances = _literal_chances(learner, draws, given)
+    chances = learner.literal_chances(draws, given=given)
     present = np.delete(np.arange(len(chances)), cls.space.start[:-1])
     shown = present[np.argsort(-chances[present], kind="stable")[:top]]
     shown = shown[: max(1, np.count_nonzero(chances[shown]))]
-    ax, names = axes(ax, (7, 1.4 + 0.25 * len(shown))), _literal_names(cls)
+    ax = axes(ax, (7, 1.4 + 0.25 * len(shown)))
+    names = [shortened(_in_words(cls, literal), 45) for literal in shown]
     bars = ax.barh(np.arange(len(shown)), chances[shown], height=0.7)
     ax.bar_label(bars, fmt="{:.3f}", padding=3, fontsize=8)
-    ax.set_yticks(np.arange(len(shown)), [shortened(names[i], 45) for i in shown], parse_math=False)
+    ax.set_yticks(np.arange(len(shown)), names, parse_math=False)
     what = "posterior probability" if draws is None else f"share of {draws:,} exact draws"
     which = f" (the top {len(shown)} of {len(present):,})" * (len(shown) < len(present))
     ax.set(xlim=(0, 1.1), ylim=(len(shown) - 0.4, -0.6), xlabel=what + which)
@@ -117,22 +118,13 @@ def plot_posteriors(
     return ax
 
 
-def _literal_chances(learner: Any, draws: int | None, given: Any) -> Any:
-    cls = learner.cls
-    if draws is None:
-        return learner._distribution(learner._cube(given)).marginals()
-    out = np.empty((whole_number("draws", draws, 1), len(cls.variables)), np.uint32)
-    learner._draw(out, learner._cube(given))
-    return np.bincount(cls.space.literals(out).ravel(), minlength=cls.space.n_literals) / draws
-
-
-def _literal_names(cls: Any) -> list[str]:
-    """Return each literal in words."""
+def _in_words(cls: Any, literal: int) -> str:
+    index = cls.space.owner[literal]
+    variable = cls.variables[index]
+    value = variable.domain[literal - cls.space.start[index]]
     if isinstance(cls, Monomials | Clauses):
-        tests = (test for _, own in cls._groups for test in (None, *own))
-        return [test.words(cls.features) if test else "" for test in tests]
-    pairs = [(variable, value) for variable in cls.variables for value in variable.domain]
-    return [v.name if tuple(v.domain) == (0, 1) else f"{v.name}: {value}" for v, value in pairs]
+        return str(cls.rule({variable.name: value}))
+    return str(variable.name if tuple(variable.domain) == (0, 1) else f"{variable.name}: {value}")
 
 
 def shortened(text: str, longest: int) -> str:
@@ -152,17 +144,12 @@ def axes(ax: Any, size: tuple[float, float] | None = None) -> Any:
 
 
 def check_plot_file(path: FilePath) -> None:
-    """Raise if `save_plot` is sure to fail, so that a long run need not come first."""
+    """Raise if `save_picture` is sure to fail, so that a long run need not come first."""
     formats = figure_class()().canvas.get_supported_filetypes()
     if Path(path).suffix[1:].lower() not in formats:
         raise ValueError(f"{path}: a plot's name must end in a format, such as .png, .svg or .pdf.")
     if not Path(path).parent.is_dir():
         raise ValueError(f"{path}: there is no folder {Path(path).parent}.")
-
-
-def save_plot(traces: Mapping[str, Played], path: FilePath, title: str = "") -> None:
-    """Write `plot_regret`'s picture to a file, whose name gives the format."""
-    save_picture(lambda ax: plot_regret(traces, ax), path, title)
 
 
 def save_picture(

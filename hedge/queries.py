@@ -16,10 +16,10 @@ from hedge.compiler.circuits.dot import to_dot
 from hedge.compiler.circuits.weighted import WeightedCircuit
 from hedge.compiler.distribution import Distribution
 from hedge.compiler.formats.writing import c2d_text, cnf_text, wcnf_text
-from hedge.compiler.jit import Indices, Source
+from hedge.compiler.jit import Floats, Indices, Source
 from hedge.compiler.network import Network
 from hedge.compiler.space import whole_number
-from hedge.mixins import Kept
+from hedge.mixins import Kept, network_facts
 
 Given = Mapping[Any, Any] | None
 """Variables fixed for one call: by name, each to a value or to a set or list of values."""
@@ -90,7 +90,16 @@ class Queries(ABC):
 
     def marginals(self, *, given: Given = None) -> Any:
         """Return the probability of each value, by variable; for decision sets, of each item."""
-        return self.cls.marginals(self._distribution(self._cube(given)).marginals())
+        return self.cls.marginals(self.literal_chances(given=given))
+
+    def literal_chances(self, draws: int | None = None, *, given: Given = None) -> Floats:
+        """Return `marginals` as one vector over all values; or their shares among `draws`."""
+        if draws is None:
+            return self._distribution(self._cube(given)).marginals()
+        space = self.cls.space
+        out = np.empty((whole_number("draws", draws, 1), len(space.variables)), np.uint32)
+        self._draw(out, self._cube(given))
+        return np.bincount(space.literals(out).ravel(), minlength=space.n_literals) / len(out)
 
     def entropy(self, *, given: Given = None) -> float:
         """Return the distribution's entropy, in nats."""
@@ -179,6 +188,9 @@ class Compiled(Kept, Queries):
     def to_c2d(self) -> str:
         """Return the hypotheses as a smooth d-DNNF in c2d's format, which has no weights."""
         return c2d_text(self._weighted.circuit)
+
+    def _facts(self) -> dict[str, object]:
+        return network_facts(self.cls, self.network) | self.size
 
     def __repr__(self) -> str:
         return "<Compiled circuit of {nodes:,} nodes and {edges:,} edges>".format(**self.size)

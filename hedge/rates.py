@@ -7,7 +7,7 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from hedge.compiler.space import whole_number
 
@@ -19,6 +19,11 @@ class Progress(NamedTuple):
     peak: float = 0.0  # The largest range; 0 while every hypothesis has had the same losses.
     squares: float = 0.0  # The sum of the squared ranges.
     gap: float = 0.0  # The sum of expected loss less mix loss, if the schedule asks for it.
+
+
+def gap_between(expected: Any, mix: Any) -> Any:
+    """Return expected loss less mix loss, for a round or an array of them; rounding gives 0."""
+    return (expected - mix) * (expected - mix > 1e-12 * abs(expected))
 
 
 class Schedule(ABC):
@@ -96,7 +101,7 @@ class AdaHedge(Schedule):
     needs_gap = True
 
     def __post_init__(self) -> None:
-        if not 0 < self.step <= 1:
+        if not (isinstance(self.step, Real) and 0 < self.step <= 1):
             raise ValueError(f"step is {self.step!r}; pass a number above 0 and at most 1.")
 
     def rate(self, progress: Progress, current: float) -> float:

@@ -13,14 +13,15 @@ from hedge.compiler.budget import Budget, BudgetExceeded, Meter
 from hedge.compiler.constraints import Constraint
 from hedge.compiler.distribution import Unsatisfiable
 from hedge.compiler.jit import Floats, Indices, Ints, Source
+from hedge.compiler.ledger import Ledger
 from hedge.compiler.logic import Formula
 from hedge.compiler.network import Network
 from hedge.compiler.solver import Solver, size_for
 from hedge.compiler.space import whole_number
 from hedge.game import OnProgress, Player, play_rounds
 from hedge.history import Block, History, block_of
-from hedge.mixins import Kept
-from hedge.rates import AdaHedge, Constant, Schedule, Stepped
+from hedge.mixins import Kept, network_facts
+from hedge.rates import AdaHedge, Constant, Schedule, Stepped, gap_between
 from hedge.trace import Trace, decode_best
 
 _T = TypeVar("_T")
@@ -34,7 +35,6 @@ class ClassLearner(Kept, ABC):
     """
 
     _STATE: tuple[str, ...] = ("cls", "_class_weight", "_loss_range", "_rng")  # And the history.
-    _longest_batch = _BATCH_CELLS
 
     def __init__(
         self,
@@ -80,14 +80,27 @@ class ClassLearner(Kept, ABC):
         exact = history.schedule.needs_gap
         self._solver = Solver(history.network, engine, budget, exact_draws=exact)
         self._source = Source.of(self._rng)
-        self._solved = history.forgotten, history.network.support
+        self._support, self._forgotten = history.network.support, history.forgotten
+
+    def _restore(self, history: History, budget: Budget) -> None:
+        """Go on from a history that was read from a file."""
+        self._history = history
+        self._start(self.engine, budget)
 
     def _engines(self) -> Solver:
-        """Return the solver, started afresh if weights have risen or hypotheses have gone."""
+        """Return the solver, started afresh if hypotheses have gone or weights have risen."""
         history = self._history
-        if self._solved != (history.forgotten, history.network.support):
+        if self._support is not history.network.support:
             self._start(self.engine, self.budget)
+        elif self._forgotten != history.forgotten:
+            self._solver.restart()
+            self._forgotten = history.forgotten
         return self._solver
+
+    @property
+    def history(self) -> History:
+        """All that the learner keeps of its rounds; later ones leave it as it is."""
+        return self._history
 
     @property
     def network(self) -> Network:
@@ -113,6 +126,11 @@ class ClassLearner(Kept, ABC):
     def budget(self, budget: Budget) -> None:
         self._start(self.engine, checked_budget(budget))
 
+    def reseed(self, seed: Any) -> None:
+        """Replace the random generator, so that copies of a learner draw independently."""
+        self._rng = np.random.default_rng(seed)
+        self._start(self.engine, self.budget)  # Engines may hold draws that are not used yet.
+
     def sizes(self) -> dict[str, dict[str, int]]:
         """Return, for each engine in use, its `nodes`, its `bytes` and its other counts."""
         return self._engines().sizes()
@@ -127,18 +145,37 @@ class ClassLearner(Kept, ABC):
         spread = spread if self._loss_range is None else weight * self._loss_range
         history, block = self._history, Block(1, len(constraints), offset, linear)
         ledger = history.network.ledger.append(history.network.size, constraints)
-        network = history.extended(ledger, block)
-        if history.schedule.needs_gap:
-            self._commit_with_gap(history, network, block, spread)
-        else:
-            self._history = history.after(network, block, spread, spread * spread, 0.0)
+        self._add(history, ledger, block, spread, spread * spread, history.schedule.needs_gap)
 
-    def _commit_with_gap(
-        self, history: History, network: Network, block: Block, spread: float
+    def add_stream(self, stream: Stream) -> None:
+        """Add the rounds that the class's `stream` has encoded, weighted as they are; no draws."""
+        first = 0
+        while first < len(stream.ranges):
+            history = self._history
+            ranges = stream.ranges[first : first + _BATCH_CELLS]
+            ranges = ranges[: history.steady_rounds(ranges)]
+            part = stream.part(first, first + len(ranges))
+            ledger = history.network.ledger.extend(history.network.size, part.ledger)
+            block, peak, squares = block_of(part, len(ranges)), ranges.max(), ranges @ ranges
+            self._add(
+                history, ledger, block, float(peak), float(squares), history.schedule.needs_gap
+            )
+            first += len(ranges)
+
+    def _add(
+        self,
+        history: History,
+        ledger: Ledger,
+        block: Block,
+        peak: float,
+        squares: float,
+        with_gap: bool,
     ) -> None:
+        """Commit rounds whose constraints `ledger` holds; `with_gap` is for a single one."""
+        network = history.extended(ledger, block)
         try:
-            gap = self._gap(network, block, Meter(self.budget))
-            self._history = history.after(network, block, spread, spread * spread, gap)
+            gap = self._gap(network, block, Meter(self.budget)) if with_gap else 0.0
+            self._history = history.after(network, block, peak, squares, gap)
         except BaseException as error:
             self._solver.clear()  # Engines may have seen the round.
             self._advise(error, "use a rate that needs no exact numbers")
@@ -157,7 +194,7 @@ class ClassLearner(Kept, ABC):
         else:  # The rate is infinite, and all hypotheses are tied.
             leader = solver.distribution(after, rate, meter).best()
             mix = after.loss(leader) - before.loss(leader)
-        return expected - mix if expected - mix > 1e-12 * abs(expected) else 0.0
+        return float(gap_between(expected, mix))
 
     def play(self, *columns: Any, weight: Any = None, progress: OnProgress = None) -> Trace:
         """Play a stream, `(X, y)` for rules: in each round draw, suffer the loss, and update.
@@ -174,19 +211,35 @@ class ClassLearner(Kept, ABC):
         """
         meter, stream = Meter(self.budget), self._weighted_stream(columns, weight)
         width = len(self.cls.variables)
-        out = np.empty((max(1, min(self._longest_batch, _BATCH_CELLS // width)), width), np.uint32)
+        out = np.empty((max(1, _BATCH_CELLS // width), width), np.uint32)
         rates, sizes = np.zeros(len(stream.ranges)), np.zeros(len(stream.ranges), np.int64)
+        reach = len(out)
 
         def advance(first: int, losses: Floats) -> None:
+            nonlocal reach
             meter.check_time()
-            steady = self._history.steady_rounds(stream.ranges[first : first + len(out)])
-            paid, history = self._play_batch(stream.part(first, first + steady), out, meter)
+            offered = self._batch_length(stream.ranges[first : first + min(reach, len(out))])
+            paid, history = self._play_batch(stream.part(first, first + offered), out, meter)
             batch = slice(first, first + len(paid))
-            losses[: len(paid)], rates[batch] = paid, self._history.rate
-            sizes[batch] = self._solver.drawing_size()
+            losses[: len(paid)], rates[batch], sizes[batch] = (
+                paid,
+                self._history.rate,
+                self._nodes(),
+            )
+            # Preparing a round takes time even if it is not played, as when engines draw singly.
+            reach = max(4 * len(paid), reach if len(paid) == offered else 0)
             self._history = history
 
         return self._played(stream, advance, self._trace_type(), (rates, sizes), progress)
+
+    def _batch_length(self, ranges: Floats) -> int:
+        """Return how many of the coming rounds to offer to `_play_batch`."""
+        return self._history.steady_rounds(ranges)
+
+    def _nodes(self) -> int:
+        """Return the size of the engine that drew last or, if none has, of all."""
+        solver = self._solver
+        return solver.drawing_size() or sum(size["nodes"] for size in solver.sizes().values())
 
     def _trace_type(self) -> type[Trace]:
         return Trace
@@ -236,11 +289,18 @@ class ClassLearner(Kept, ABC):
         ledger, stops = ledger.extend(size, stream.ledger), size + stream.stops[:-1]
         staged = Network(support, ledger, stops.item(-1), offset, linear)
         done = self._choose(staged, stops, stream, out, meter)
-        block, ranges = block_of(stream, done), stream.ranges[:done]
-        network = history.extended(ledger, block)
-        gap = self._gap(network, block, meter) if history.schedule.needs_gap else 0.0
+        return self._settled(stream, out[:done], ledger, None, meter)
+
+    def _settled(
+        self, stream: Stream, plays: Indices, ledger: Ledger, gap: float | None, meter: Meter
+    ) -> tuple[Floats, History]:
+        """Return the losses of `plays` in the first rounds of `stream`, and the history after."""
+        history, block = self._history, block_of(stream, len(plays))
+        network, ranges = history.extended(ledger, block), stream.ranges[: len(plays)]
+        if gap is None:
+            gap = self._gap(network, block, meter) if history.schedule.needs_gap else 0.0
         history = history.after(network, block, float(ranges.max()), float(ranges @ ranges), gap)
-        return stream.paid(support.space.start, out[:done]), history
+        return stream.paid(network.space.start, plays), history
 
     @abstractmethod
     def _choose(
@@ -286,6 +346,11 @@ class ClassLearner(Kept, ABC):
                 [*options, self.cls.advice(self.budget.memory), f"raise Budget({error.limit}=)"]
             )
             error.advice = f"After {self.rounds:,} rounds, nothing is lost. To go further, {ways}."
+
+    def _facts(self) -> dict[str, object]:
+        return {"rounds": self.rounds, "engine": self.engine} | network_facts(
+            self.cls, self.network
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         network = self.network

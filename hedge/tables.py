@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from hedge.classes.cells import as_number, canonical
+from hedge.classes.cells import as_numbers
 from hedge.compiler.files import FilePath, plain_suffix, read_text
 from hedge.compiler.space import some
 
@@ -78,10 +78,15 @@ def _parquet(path: FilePath) -> Table:
 def find_name(name: str, names: Iterable[str], what: str = "column") -> str:
     """Return the one of `names` that the user means, forgiving letter case and outer spaces."""
     known = list(names)
-    close = [other for other in known if _folded(other) == _folded(name)]
+    close = [other for other in known if same_name(other, name)]
     if name not in known and len(close) != 1:
         raise ValueError(f"There is no {what} {name!r}; there are {some(known, 40)}.")
     return name if name in known else close[0]
+
+
+def same_name(one: str, other: str) -> bool:
+    """Return whether two names differ at most in letter case and spaces."""
+    return _folded(one) == _folded(other)
 
 
 def _folded(text: str) -> str:
@@ -167,9 +172,11 @@ def _counts_rows(cells: Sequence[str]) -> bool:
 
 def _tidy(name: str, cells: list[str], separator: str, case: str) -> list[str]:
     """Return a column with one spelling for each value."""
+    if " " not in (text := "".join(cells)) and text.isprintable() and not as_numbers(cells)[1]:
+        return cells  # Plain numbers, which may all differ.
     counts = Counter(cells)
     spelling = {cell: " ".join(cell.split()).replace("\u2212", "-") for cell in counts}
-    words = [text for text in set(spelling.values()) if as_number(canonical(text)) is None]
+    words = as_numbers(list(set(spelling.values())))[1]
     if any("," in word for word in words):
         respelled = _without_commas(name, words, set(spelling.values()), separator)
         spelling = {cell: respelled.get(text, text) for cell, text in spelling.items()}
@@ -177,19 +184,18 @@ def _tidy(name: str, cells: list[str], separator: str, case: str) -> list[str]:
         usual: dict[str, str] = {}
         for cell, _ in counts.most_common():
             text = spelling[cell]
-            chosen = usual.setdefault(spelling[cell].casefold(), spelling[cell])
-            if (
-                case == "auto"
-                and text != chosen
-                and len(text) < 3
-                and text.casefold() not in ("no", "ok")
-            ):
-                raise ValueError(
-                    f"column {name!r} has both {chosen!r} and {text!r}; say whether letter case "
-                    "matters with the case option: fold or keep."
-                )
-            spelling[cell] = chosen
+            spelling[cell] = folded_into(usual.setdefault(text.casefold(), text), text, name, case)
     return cells if all(k == v for k, v in spelling.items()) else [spelling[c] for c in cells]
+
+
+def folded_into(usual: str, word: str, column: str, case: str) -> str:
+    """Return the `usual` spelling of a word, unless it is a short code whose case may matter."""
+    if case == "auto" and word != usual and len(word) < 3 and word.casefold() not in ("no", "ok"):
+        raise ValueError(
+            f"column {column!r} has both {usual!r} and {word!r}; say whether letter case "
+            "matters with the case option: fold or keep."
+        )
+    return usual
 
 
 def _without_commas(name: str, words: list[str], texts: set[str], separator: str) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -9,13 +10,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hedge.classes.base import HypothesisClass, Stream
+from hedge.classes.notebook import facts_html
 from hedge.compiler.budget import Budget, BudgetExceeded, Meter
 from hedge.compiler.jit import Floats, Indices, Ints
 from hedge.compiler.network import Network
 from hedge.compiler.solver import Solver
 from hedge.history import History, block_of
-from hedge.mixins import ShownTrace
 from hedge.plots import plot_regret
+
+_SHOWING_SECONDS = 1.0  # That a notebook waits for the best hypothesis.
 
 
 class Hindsight(NamedTuple):
@@ -27,7 +30,7 @@ class Hindsight(NamedTuple):
 
 
 @dataclass(eq=False, repr=False)
-class BaseTrace(ShownTrace, ABC):
+class BaseTrace(ABC):
     """What one call of any learner's `play` did. A learner's own trace adds `_found` and `bound`.
 
     Attributes
@@ -67,6 +70,20 @@ class BaseTrace(ShownTrace, ABC):
     def plot(self, ax: Any = None) -> Any:
         """Draw the regret against its bound with matplotlib, and return the axes."""
         return plot_regret({"regret": self}, ax)
+
+    def _quick_facts(self) -> dict[str, object]:
+        """Return what a notebook shows of the regret; nothing, if that takes a long search."""
+        return {}
+
+    def _regret_facts(self, *, bound: bool = True) -> dict[str, object]:
+        best, loss = self.best
+        facts = {"best in hindsight": best, "its loss": loss, "regret": self.regret}
+        return facts | ({"bound": self.bound} if bound and math.isfinite(self.bound) else {})
+
+    def _repr_html_(self) -> str:
+        facts: dict[str, object] = {"rounds": len(self.losses), "loss": float(self.losses.sum())}
+        facts["seconds"] = round(float(self.seconds.max(initial=0)), 3)
+        return facts_html("Trace", facts | (self._quick_facts() if len(self.losses) else {}))
 
     def __repr__(self) -> str:
         return f"<Trace of {len(self.losses):,} rounds, loss {self.losses.sum():g}>"
@@ -154,23 +171,32 @@ class Trace(BaseTrace):
 
         `best`, `regret` and `bound` then refer to that hypothesis.
         """
-        try:
-            return self._found(budget, again=True)
-        except (BudgetExceeded, KeyboardInterrupt) as error:
-            if getattr(error, "best", None) is None:
-                raise
-            self._hindsight = self._judge(self._cls.assignment(error.best[0]), proved=False)  # type: ignore[union-attr]
+        if self._hindsight is not None and self._hindsight.proved:
             return self._hindsight
-
-    def _found(self, budget: Budget | None = None, *, again: bool = False) -> Hindsight:
-        if self._hindsight is None or (again and not self._hindsight.proved):
-            try:
-                assignment = self._search(self._network, budget or self._budget)
-            except (BudgetExceeded, KeyboardInterrupt) as error:
-                decode_best(error, self._cls, self._network)
+        try:
+            return self._prove(budget)
+        except (BudgetExceeded, KeyboardInterrupt) as error:
+            if (best := getattr(error, "best", None)) is None:
                 raise
-            self._hindsight = self._judge(assignment, proved=True)
-        return self._hindsight
+            return self._settle(self._cls.assignment(best[0]), proved=False)
+
+    def _found(self) -> Hindsight:
+        return self._hindsight or self._prove(self._budget)
+
+    def _prove(self, budget: Budget) -> Hindsight:
+        try:
+            return self._settle(self._search(self._network, budget), proved=True)
+        except (BudgetExceeded, KeyboardInterrupt) as error:
+            decode_best(error, self._cls, self._network)
+            raise
+
+    def _quick_facts(self) -> dict[str, object]:
+        with suppress(BudgetExceeded):
+            if self._hindsight is None:
+                self._prove(Budget(self._budget.memory, _SHOWING_SECONDS))
+            # After earlier rounds, the bound needs a search of its own.
+            return self._regret_facts(bound=not self._before.rounds)
+        return {}
 
     @property
     def _network(self) -> Network:
@@ -180,10 +206,11 @@ class Trace(BaseTrace):
     def _search(self, network: Network, budget: Budget) -> Indices:
         return Solver(network, self._engine, budget).best(network, Meter(budget))
 
-    def _judge(self, assignment: Indices, *, proved: bool) -> Hindsight:
+    def _settle(self, assignment: Indices, *, proved: bool) -> Hindsight:
         repeated = np.broadcast_to(assignment, (len(self.losses), len(assignment)))
         losses = self._stream.paid(self._cls.space.start, repeated)
-        return Hindsight(self._cls.hypothesis(assignment), losses, proved)
+        self._hindsight = Hindsight(self._cls.hypothesis(assignment), losses, proved)
+        return self._hindsight
 
 
 def decode_best(error: BaseException, cls: HypothesisClass, network: Network) -> None:

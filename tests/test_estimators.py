@@ -2,6 +2,7 @@
 
 import pickle
 from collections import Counter
+from enum import Enum
 from functools import partial
 
 import numpy as np
@@ -159,7 +160,6 @@ def test_bad_input_is_named_and_changes_nothing():
 
 
 def test_rules_that_early_noise_cut_short_grow_back():
-
     model, (X, y) = RiverClassifier(seed=0), planted(100, 10_000, 0.05)
     for row, label in zip(X[:4000].tolist(), y.tolist(), strict=False):
         x = {f"x{i + 1}": cell for i, cell in enumerate(row)}
@@ -170,3 +170,10 @@ def test_rules_that_early_noise_cut_short_grow_back():
         "x51",
         "x99",
     }
+
+
+def test_labels_need_no_order():
+    (late, early), model = Enum("When", "late early"), RiverClassifier("monomials", seed=0)
+    for hour in list(range(8)) * 10:
+        model.learn_one({"hour": hour}, late if hour > 5 else early)
+    assert {label: str(rule) for label, rule in model.rules.items()} == {late: "hour > 5"}

@@ -5,8 +5,12 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
-from hedge.classes import KDNF, Clauses, Features, KTermDNF, Monomials
+import hedge
+from hedge.classes import KDNF, Clauses, Features, KTermDNF, Monomials, Thresholds
+from hedge.classes.cells import as_number, as_numbers, canonical
 
 TABLE = {
     "age": [20, 35.5, None, 50, 61, 20, 44],
@@ -122,3 +126,38 @@ def test_cuts_have_few_digits_and_split_as_the_quantiles_do():
     cuts = Features.infer({"z": column})[0].cuts
     assert [(column <= cut).sum() for cut in cuts] == list(range(100, 800, 100))
     assert all(float(f"{cut:.6g}") == cut for cut in cuts)
+
+
+@given(st.lists(st.text("0123456789.e+-_ naifNA?\u0661", max_size=5), max_size=4))
+@example(["1_0"])
+@example(["\u0661"])
+@example(["-nan", "Infinity", " 007", "NULL", "1e3"])
+def test_a_column_of_numbers_reads_as_its_cells_do(cells):
+    each = [as_number(canonical(cell)) for cell in cells]
+    numbers, words = as_numbers(cells)
+    np.testing.assert_array_equal(numbers, np.array(each, float))
+    assert words == [cell for cell, number in zip(cells, each, strict=True) if number is None]
+
+
+def test_long_negative_codes_stay_apart():
+    codes = ["-9007199254740993", "-9007199254740992"]
+    assert Features.infer({"a": codes})[0].values == tuple(map(int, codes))
+
+
+def test_cuts_may_name_a_column_by_its_number():
+    assert Features.infer({0: [1, 2, 3, 4]}, cuts={0: [2.5]})[0].cuts == (2.5,)
+
+
+def test_masked_cells_are_missing():
+    X = np.ma.masked_equal([[1, 0], [0, 1]], 0)
+    assert Features.of(2).rows(X).tolist() == [[1, -1], [-1, 1]]
+    column = np.ma.masked_equal([1, 2, 3, 999], 999)
+    assert Features.infer({"a": column})[0].cuts == (1, 2)
+    for refused in (
+        lambda: hedge.OGD().play(X, [0, 1]),
+        lambda: hedge.Hedge(Monomials(2)).play(X.data, X[0]),
+        lambda: hedge.Hedge(Monomials(2)).play(X.data, [0, 1], weight=X[0]),
+        lambda: hedge.Hedge(Thresholds()).play(X[0], [0, 1]),
+    ):
+        with pytest.raises(ValueError, match=r"nan|None|missing"):
+            refused()

@@ -72,7 +72,8 @@ def test_options(capsys, table):
     ("options", "message"),
     [
         (["--target", "nope"], "no column 'nope'"),
-        (["--target", "age"], "has 5 labels: "),
+        (["--target", "age"], "'age' looks like a measurement"),
+        (["--target", "id"], "'id' looks like an identifier"),
         (["--positive", "dead"], "no label 'dead'"),
         (["--max-terms", "2"], "does not go with"),
         (["--seed", "-1"], "--seed is -1"),
@@ -84,6 +85,27 @@ def test_errors_are_one_line(capsys, table, options, message):
     out, error = capsys.readouterr()
     assert (out, error.count("\n")) == ("", 1)
     assert message in error
+
+
+@pytest.mark.parametrize("names", [["low", "mid", "top"], ["1", "2", "3"]])
+def test_of_several_labels_the_commonest_is_positive(capsys, tmp_path, monkeypatch, names):
+    monkeypatch.chdir(tmp_path)
+    low, mid, top = names
+    (tmp_path / "t.csv").write_text("a,y\n" + f"u,{low}\nv,{mid}\nv,{mid}\nw,{top}\n" * 5)
+    (tmp_path / "more.csv").write_text("a,y\nw,other\n")
+    found = learn(capsys, "t.csv", "--target", "y", "--save", "m")
+    assert (found["positive"], found["positive_is"]) == (mid, "commonest")
+    assert (found["negatives"], found["rule"], found["best_loss"]) == ([low, top], "a = v", 0)
+    assert main(["learn", "more.csv", "--resume", "m"]) == 0
+    said = f"{mid}, the commonest, against the rest ({sorted([low, top, 'other'])})"
+    assert said.replace("[", "").replace("]", "") in capsys.readouterr().out
+    assert learn(capsys, "t.csv", "--target", "y", "--positive", low)["positive_is"] == "named"
+
+
+def test_fractions_are_no_labels(capsys, tmp_path):
+    (tmp_path / "t.csv").write_text("a,y\n" + "u,0.5\nv,1.5\nv,2\n" * 9)
+    assert main(["learn", str(tmp_path / "t.csv"), "--target", "y"]) == 1
+    assert "looks like a measurement" in capsys.readouterr().err
 
 
 def test_over_budget_it_names_options_that_work(capsys, tmp_path):
@@ -129,9 +151,7 @@ def test_mushroom(capsys, data):
 
 
 @pytest.mark.parametrize("model", ["kdnf", "kterm"])
-@pytest.mark.parametrize("file", [["car.csv", "--positive", "unacc"], ["house-votes-84.csv"]])
+@pytest.mark.parametrize("file", ["car.csv", "house-votes-84.csv"])
 def test_dnf_defaults_beat_guessing(capsys, data, model, file):
-    found = learn(
-        capsys, data / "tables" / file[0], *file[1:], "--target", "class", "--model", model
-    )
+    found = learn(capsys, data / "tables" / file, "--target", "class", "--model", model)
     assert found["best_loss"] <= found["mistakes"] < 0.6 * found["commoner_mistakes"]

@@ -2,14 +2,18 @@
 
 import math
 import pickle
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from numba.core.compiler_lock import global_compiler_lock
 from toys import everything
 
 from hedge import Budget, BudgetExceeded, Hedge
 from hedge.benchmarks.streams import bernoulli_losses, planted
-from hedge.classes import Clauses, Experts, Monomials, Subsets
+from hedge.classes import KDNF, Clauses, Experts, Monomials, Subsets
+from hedge.compiler.budget import Meter
 from hedge.rates import AdaHedge, Horizon
 from hedge.testing import BruteForce, check_learner
 
@@ -94,7 +98,7 @@ def test_scaling_every_weight_changes_no_draw():
 
 @pytest.mark.parametrize("engine", ENGINES)
 @pytest.mark.parametrize(("window", "kept"), [(7, 7), (16, 15), (32, 29)])
-@pytest.mark.parametrize("cls", [Clauses(5), Subsets(6, 2)], ids=repr)
+@pytest.mark.parametrize("cls", [Clauses(5), Subsets(6, 2), KDNF(2, 2)], ids=repr)
 def test_a_window_counts_only_the_last_rounds(cls, engine, window, kept):
     rng = np.random.default_rng(0)
     instances = [cls.random_instance(rng) for _ in range(61)]
@@ -143,9 +147,43 @@ def test_the_bound_holds_for_rules_after_misleading_rounds(rate):
     assert 10 < expected_regret(other, zip(X, y, strict=True)) - trace.best[1] <= trace.bound
 
 
+@pytest.mark.parametrize("step", [1.0, 0.84])
+@pytest.mark.parametrize(
+    "options", [{}, {"window": 200}, {"discount": 0.99}, {"engine": "diagram"}]
+)
+def test_adahedge_plays_ahead_at_the_rates_of_single_rounds(step, options):
+    losses = np.random.default_rng(0).normal(size=(600, 6)) + np.arange(6) / 20
+    one, other = (Hedge(Subsets(6, 2), AdaHedge(step), 0, **options) for _ in range(2))
+    batches, rates = [], []
+    trace = one.play(losses, progress=batches.append)
+    for row in losses:
+        rates.append(other.rate)
+        other.update(row)
+    assert trace.rates == pytest.approx(rates, rel=1e-9)
+    assert one.history.progress == pytest.approx(other.history.progress, rel=1e-9)
+    assert one.marginals() == pytest.approx(other.marginals())
+    assert (len(batches) < 300) == (step < 1 and "discount" not in options) or "window" in options
+
+
+def test_draws_made_ahead_see_only_the_rounds_before():
+    """The leader loses each round, so a draw that saw one round more or less would do well."""
+    losses = np.array([(0.5, 0)] + [(0, 1), (1, 0)] * 60)
+    single, expected = Hedge(Experts(2)), []
+    for row in losses:
+        expected.append(single.expected_loss(row))
+        single.update(row)
+    paid = np.mean(
+        [Hedge(Experts(2), seed=seed).play(losses).losses for seed in range(300)], axis=0
+    )
+    assert paid[40:].mean() == pytest.approx(np.mean(expected[40:]), abs=0.013)
+    assert np.mean(expected[40:]) > 0.52
+
+
 def test_a_self_tuning_rate_takes_about_two_passes_a_round():
     learner = Hedge(Subsets(12, 4), seed=0)
-    learner.play(bernoulli_losses(12, 2000))
+    for losses in bernoulli_losses(12, 2000):
+        learner.sample()
+        learner.update(losses)
     assert learner.sizes()["circuit"]["passes"] < 2050  # Each has one sweep up, and one down.
 
 
@@ -217,6 +255,30 @@ def test_after_an_interruption_other_rounds_can_follow(engine, monkeypatch):
     for instance in [*zip(X[:played], y[:played], strict=True), *zip(X[:30], ~y[:30], strict=True)]:
         truth.update(instance)
     check_learner(learner, truth, instance)
+
+
+def test_compiling_kernels_costs_only_other_threads_their_time():
+    own = Meter(Budget(seconds=0.2))
+    with ThreadPoolExecutor(1) as pool:
+        other = pool.submit(Meter, Budget(seconds=0.2)).result()
+        with (
+            global_compiler_lock,
+            global_compiler_lock,
+        ):  # As numba holds it, for inner kernels too.
+            time.sleep(0.25)
+        own.check_time()
+        assert isinstance(pool.submit(other.check_time).exception(), BudgetExceeded)
+    time.sleep(0.25)
+    with pytest.raises(BudgetExceeded):
+        own.check_time()
+
+
+def test_reseeded_copies_draw_alike_only_with_the_same_seed():
+    one, same, other = (Hedge(Experts(50), seed=seed) for seed in range(3))
+    for learner, seed in ((one, 7), (same, 7), (other, 8)):
+        learner.sample(3)
+        learner.reseed(seed)
+    assert one.sample(20) == same.sample(20) != other.sample(20)
 
 
 def test_a_search_that_runs_out_gives_the_best_so_far():

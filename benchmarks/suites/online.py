@@ -1,4 +1,4 @@
-"""The other learners: against river, under partial information, and active."""
+"""The other learners and settings: against river, rates, windows, partial information, active."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,13 +11,15 @@ import numpy as np
 from hedge.active import ActiveLearner
 from hedge.advice import Forecaster
 from hedge.benchmarks.case import Case, Contenders, Result, Settings
-from hedge.classes import DecisionSet, Experts, Paths, Solutions, Thresholds
+from hedge.benchmarks.streams import bernoulli_losses, planted
+from hedge.classes import DecisionSet, Experts, Monomials, Paths, Solutions, Thresholds
 from hedge.compiler.jit import Floats
 from hedge.descent import ball
 from hedge.graph_files import read_graph
 from hedge.leader import ClassLeader
 from hedge.learner import Hedge
 from hedge.linear import OGD, Perceptron
+from hedge.rates import Stepped
 from hedge.tables import read_table
 
 _RATE = 0.01  # Of both OGDs, whose steps must agree; our ball is too large to be met.
@@ -34,6 +36,12 @@ def cases(settings: Settings) -> Iterator[Case]:
                     f"{name}, {way}, d={d}", partial(_linear, name, way, *size.values()), size
                 )
     yield Case("alternating experts", partial(_alternating, rounds // 10), {"T": rounds // 10})
+    for n in (10,) if settings.quick else (10, 100):
+        size = {"d": n, "T": rounds // 5}
+        yield Case(f"default rates, {n} experts", partial(_rates, *size.values()), size)
+    for window in (8,) if settings.quick else (8, 64, 1000):
+        length = rounds // 10
+        yield Case(f"window of {window}", partial(_windowed, window, length), {"T": length})
     yield Case("thresholds", partial(_thresholds, 3 if settings.quick else 50, 200_000))
     for feedback, seconds in (("semi", 60), ("bandit", 300)):
         for path in settings.files("graphs/*.graphml"):
@@ -98,6 +106,36 @@ def _alternating(rounds: int) -> Contenders:
         "perturbed leader": partial(play, lambda: ClassLeader(Experts(2), True, 0)),
         "plain leader": partial(play, lambda: ClassLeader(Experts(2))),
     }
+
+
+def _rates(n: int, rounds: int) -> Contenders:
+    cls, losses = Experts(n), bernoulli_losses(n, rounds)
+
+    def play(rate: Stepped | None) -> Result:
+        trace = Hedge(cls, rate, 0).play(losses)
+        facts = {"regret": trace.regret, "bound": trace.bound}
+        return Result(trace.best[1], rounds, trace.seconds[-1], facts)
+
+    return {
+        "AdaHedge": partial(play, None),
+        "AdaHedge, singly": lambda: _singly(Hedge(cls, seed=0), losses),
+        "Stepped": partial(play, Stepped()),
+    }
+
+
+def _windowed(window: int, rounds: int) -> Contenders:
+    cls, (X, y) = Monomials(20, prior="short"), planted(20, rounds, 0.05)
+    return {
+        "window": lambda: _singly(Hedge(cls, seed=0, window=window), X, y),
+        "no window": lambda: _singly(Hedge(cls, seed=0), X, y),
+    }
+
+
+def _singly(learner: Hedge, *columns: Any) -> Result:
+    for instance in zip(*columns, strict=True):
+        learner.sample()
+        learner.update(*instance)
+    return Result(None, learner.rounds)
 
 
 def _thresholds(n_runs: int, rounds: int) -> Contenders:

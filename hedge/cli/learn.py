@@ -3,7 +3,6 @@
 import json
 import math
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Hashable
 from functools import partial
 from pathlib import Path
@@ -14,28 +13,26 @@ import numpy as np
 from hedge.classes import KDNF, Clauses, Features, KTermDNF, Monomials
 from hedge.classes.cells import canonical
 from hedge.classes.rules import RuleClass
-from hedge.cli import compare
+from hedge.cli import compare, learn_report
 from hedge.cli.common import (
     Report,
     advice_as_options,
-    aligned,
     budget_of,
     named_columns,
     progress_bar,
 )
-from hedge.cli.labels import label_cells, read_labels
+from hedge.cli.further import as_before, respelled
+from hedge.cli.labels import Labels, label_cells, read_labels
 from hedge.cli.options.rules import SETTLED
-from hedge.cli.runs import Labels, Run, as_before, load_run, respelled, whole_trace
+from hedge.cli.runs import Run, load_run, whole_trace
 from hedge.compiler.budget import Budget
 from hedge.compiler.jit import Flags
 from hedge.compiler.space import some, whole_number
 from hedge.learner import Hedge
 from hedge.plots import check_plot_file, plot_posteriors, plot_regret, plot_size, save_picture
 from hedge.saving.container import check_folder, write_atomically
-from hedge.tables import Table, find_name, read_table
-from hedge.trace import Trace
+from hedge.tables import Table, find_name, read_table, same_name
 
-_NAMES = {"kdnf": "{k}-DNFs", "kterm": "{k}-term DNFs"}
 _PLOT_DRAWS = 1000
 
 
@@ -48,10 +45,7 @@ def run(args: Namespace) -> Report:
     learner, earlier = _resumed(args, budget)
     vars(args).update({name: SETTLED[name] for name in SETTLED if vars(args)[name] is None})
     table, cells, labels = _further_rows(args, earlier) if earlier else _first_rows(args)
-    rows = [row for row, label in enumerate(cells) if label is not None]
-    rows = shuffler.permutation(rows).tolist() if args.shuffle else rows
-    X = {name: [column[row] for row in rows] for name, column in table.items()}
-    y = np.array([cells[row] == labels.positive for row in rows])
+    X, y = _labelled_rows(table, cells, labels.positive, shuffler if args.shuffle else None)
     if earlier:
         features = earlier.rule.features
         X, n_new = as_before(X, features, set(features.names), labels.case)
@@ -64,17 +58,17 @@ def run(args: Namespace) -> Report:
         rule, rule_losses, proved = trace.find_best(search_budget)
         others = compare.rivals(learner.cls, X, y, search_budget) if args.compare else {}
         skipped = len(cells) - len(y) + (earlier.skipped if earlier else 0)
-        options = {name: vars(args)[name] for name in SETTLED} | {"positive": args.positive}
+        options = {name: vars(args)[name] for name in [*SETTLED, "positive"]}
         logs = trace.losses, trace.rates, trace.sizes
-        played = Run(labels, earlier.options if earlier else options, rule, skipped, *logs)
+        played = Run(labels, options, rule, skipped, *logs)
         _save(args, learner, played)
         if args.plot:
             _plot(args, learner, {"Hedge": trace, **others}, labels.target)
-    data = _figures(learner, played, trace, rule_losses > 0) | {"proved": proved}
+    data = learn_report.figures(learner, played, trace, rule_losses > 0) | {"proved": proved}
     data |= {"new_rounds": len(y), "unseen": n_new} if earlier else {}
     if others:
         data["compare"] = {name: compare.summary(other) for name, other in others.items()}
-    return Report(data, _text(data, labels.target, args))
+    return Report(data, learn_report.text(data, labels.target, args))
 
 
 def _check_options(args: Namespace) -> None:
@@ -114,6 +108,7 @@ def _resumed(args: Namespace, budget: Budget) -> tuple[Any, Run | None]:
                 "change with --resume; leave it out."
             )
         vars(args)[name] = settled
+    args.positive = args.positive or earlier.options.get("positive")
     return learner, earlier
 
 
@@ -129,14 +124,14 @@ def _first_rows(args: Namespace) -> tuple[Table, list[Hashable], Labels]:
 def _further_rows(args: Namespace, earlier: Run) -> tuple[Table, list[Hashable], Labels]:
     """Return the same as `_first_rows`, with the labels that a saved run had."""
     target, positive, others, case = earlier.labels
-    case, picked = args.case or case, args.positive or earlier.options.get("positive")
-    if args.positive and str(canonical(args.positive)).casefold() != str(positive).casefold():
+    case = args.case or case
+    if args.positive and not same_name(str(canonical(args.positive)), str(positive)):
         raise ValueError(f"{args.resume} predicts {positive}; --positive cannot change that.")
     table = read_table(args.file, target=args.target or target, case=case)
     column = table.pop(find_name(args.target or target, table))
     cells = label_cells(respelled(column, [positive, *others], target, case), str(positive))
     new = [label for label in dict.fromkeys(cells) if label not in (None, positive, *others)]
-    if new and not picked:
+    if new and len(others) == 1 and not args.positive:
         raise ValueError(
             f"Column {target!r} has {some(new)}, but its labels were {some([positive, *others])}. "
             f"If all but one are negative, pass --positive {positive}."
@@ -144,6 +139,16 @@ def _further_rows(args: Namespace, earlier: Run) -> tuple[Table, list[Hashable],
     if set(cells) == {None}:
         raise ValueError(f"Column {target!r} has no labels.")
     return table, cells, Labels(target, positive, others + new, case)
+
+
+def _labelled_rows(
+    table: Table, cells: list[Hashable], positive: Hashable, shuffler: np.random.Generator | None
+) -> tuple[Table, Flags]:
+    """Return the rows that have a label, and whether that is the positive one."""
+    rows = [row for row, label in enumerate(cells) if label is not None]
+    rows = shuffler.permutation(rows).tolist() if shuffler else rows
+    X = {name: [column[row] for row in rows] for name, column in table.items()}
+    return X, np.array([cells[row] == positive for row in rows])
 
 
 def _new_learner(args: Namespace, X: Table, y: Flags, target: str, seed: Any) -> Hedge:
@@ -171,43 +176,17 @@ def _plot(args: Namespace, learner: Hedge, traces: dict[str, Any], target: str) 
     save_picture(pictures[args.plot_of], args.plot, f"{Path(args.file).name}: {target}")
 
 
-def _figures(learner: Any, played: Run, trace: Trace, wrong: Flags) -> dict[str, Any]:
-    """Return the figures over all rounds; `wrong` says in which of them the rule errs."""
-    cls, labels = learner.cls, played.labels
-    y = learner.network.ledger.default[: learner.rounds] == cls.inside
-    says, n_positive = y != wrong, int(y.sum())
-    hits, commoner = int((says & y).sum()), Counter(y.tolist()).most_common(1)[0]
-    return {
-        "rounds": len(y),
-        "skipped": played.skipped,
-        "log2_hypotheses": math.log2(cls.count()),
-        "limit": cls.max_length,
-        "positive": str(labels.positive),
-        "rule": str(played.rule),
-        "rule_mistakes": int(wrong.sum()),
-        "precision": hits / int(says.sum()) if says.any() else None,
-        "recall": hits / n_positive,
-        "commoner_label": str(labels.positive if commoner[0] else labels.negative),
-        "commoner_mistakes": len(y) - commoner[1],
-        "mistakes": int(np.count_nonzero(trace.losses)),
-        "loss": float(trace.losses.sum()),
-        "best_loss": trace.best[1],
-        "regret": trace.regret,
-        "bound": trace.bound,
-    }
-
-
 def _rule_class(features: Features, args: Namespace) -> RuleClass:
     """Return the class that the options ask for. DNFs are kept short, or they learn little."""
     limits = {"--max-terms": args.max_terms, "--max-literals": args.max_literals}
     own = "--max-terms" if args.model == "kdnf" else "--max-literals"
-    limit = limits.pop(own)
-    for option, value in (limits if args.model in _NAMES else limits | {"--k": args.k}).items():
+    limit, is_dnf = limits.pop(own), args.model in ("kdnf", "kterm")
+    for option, value in (limits if is_dnf else limits | {"--k": args.k}).items():
         if value is not None:
             raise ValueError(f"{option} does not go with --model {args.model}.")
     k = 2 if args.k is None else args.k
     longest = None if limit == math.inf else limit
-    if args.model not in _NAMES:
+    if not is_dnf:
         kind = Clauses if args.model == "clauses" else Monomials
         return kind(features, False, longest, args.prior)
     dnf, most, largest = (KDNF, 3, 2**32) if args.model == "kdnf" else (KTermDNF, 3 * k, 2**38)
@@ -216,41 +195,3 @@ def _rule_class(features: Features, args: Namespace) -> RuleClass:
     while (cls := dnf(features, k, most, args.prior)).count() > largest and most > 1:
         most -= 1
     return cls
-
-
-def _text(data: dict[str, Any], target: str, args: Namespace) -> str:
-    rounds = data["rounds"]
-
-    def errors(count: int) -> str:
-        return f"{count:,} mistakes ({1 - count / rounds:.1%} right)"
-
-    precision = "undefined" if data["precision"] is None else f"{data['precision']:.1%}"
-    skipped = f", skipping {data['skipped']:,} rows with no label" if data["skipped"] else ""
-    unproved = (
-        "" if data["proved"] else "  [unproved: the search ran out, and a better rule may exist]"
-    )
-    weighted = f", weighted loss {data['loss']:,.1f}" if args.balance else ""
-    quality = f"precision {precision}, recall {data['recall']:.1%}"
-    size = f"2^{data['log2_hypotheses']:.1f} " + _NAMES.get(args.model, args.model).format(
-        k=args.k or 2
-    )
-    if data["limit"] is not None:
-        size += f" of at most {data['limit']} {'terms' if args.model == 'kdnf' else 'comparisons'}"
-    bound = f"in expectation at most {data['bound']:,.1f}"
-    resumed = []
-    if "new_rounds" in data:
-        unseen = f"; {data['unseen']:,} cells hold new categories, taken as missing"
-        added = f"{data['new_rounds']:,} of them are new" + unseen * bool(data["unseen"])
-        resumed = [("  resumed", added)]
-    return aligned(
-        [
-            ("Played", f"{rounds:,} rounds over {size}{skipped}"),
-            *resumed,
-            ("Best rule", f"{target} = {data['positive']} if {data['rule']}{unproved}"),
-            ("  on these rows", f"{errors(data['rule_mistakes'])}, {quality}"),
-            (f"  always {data['commoner_label']}", errors(data["commoner_mistakes"])),
-            ("Hedge, online", errors(data["mistakes"]) + weighted),
-            ("Regret", f"{data['regret']:,.6g} against that rule; {bound}"),
-            *(compare.line(name, it, rounds) for name, it in data.get("compare", {}).items()),
-        ]
-    )

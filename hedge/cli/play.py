@@ -3,20 +3,28 @@
 import math
 from argparse import Namespace
 from collections.abc import Hashable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hedge.classes import DecisionSet, Experts, Paths, Solutions, SpanningTrees
-from hedge.classes.cells import as_number, canonical
-from hedge.cli.common import Report, advice_as_options, aligned, budget_of, progress_bar
+from hedge.classes.cells import as_numbers
+from hedge.cli.common import (
+    Report,
+    advice_as_options,
+    aligned,
+    budget_of,
+    named_columns,
+    progress_bar,
+)
 from hedge.compiler.files import plain_suffix
 from hedge.compiler.jit import Floats
 from hedge.compiler.space import some, whole_number
 from hedge.graph_files import GRAPH_SUFFIXES, read_graph
 from hedge.learner import Hedge
-from hedge.plots import check_plot_file, save_plot
+from hedge.plots import check_plot_file, plot_regret, save_picture
 from hedge.tables import Table, find_name, read_table
 
 _SEEN = {"full": "every loss", "semi": "the chosen items' losses", "bandit": "only its total loss"}
@@ -27,7 +35,7 @@ def run(args: Namespace) -> Report:
     if args.plot:
         check_plot_file(args.plot)
     table = read_table(args.losses, case="keep")
-    ignored = {find_name(name, table) for name in args.ignore}
+    ignored = named_columns(args.ignore, list(table))
     table = {name: cells for name, cells in table.items() if name not in ignored}
     with advice_as_options():
         cls, keys = _decision_set(args, list(table))
@@ -51,9 +59,8 @@ def run(args: Namespace) -> Report:
         "favourite_probability": chance,
     }
     if args.plot:
-        save_plot(
-            {f"Hedge, seeing {_SEEN[args.feedback]}": trace}, args.plot, Path(args.losses).name
-        )
+        traces = {f"Hedge, seeing {_SEEN[args.feedback]}": trace}
+        save_picture(partial(plot_regret, traces), args.plot, Path(args.losses).name)
     return Report(data, _text(data, cls.count()))
 
 
@@ -128,14 +135,12 @@ def _refuse_totals(losses: Floats) -> None:
 
 def _column(name: str, cells: list[str], missing_value: float | None) -> Floats:
     """Return a column's numbers, with NaN for those that are missing."""
-    number = {cell: as_number(canonical(cell)) for cell in dict.fromkeys(cells)}
-    for cell, value in number.items():
-        if value is None:
-            raise ValueError(
-                f"Column {name!r} has {cell!r} in round {cells.index(cell) + 1}, which is not a "
-                "number; if the column is no loss, pass --ignore."
-            )
-    values = np.array([number[cell] for cell in cells], np.float64)
+    values, words = as_numbers(cells)
+    if words:
+        raise ValueError(
+            f"Column {name!r} has {words[0]!r} in round {cells.index(words[0]) + 1}, which is not "
+            "a number; if the column is no loss, pass --ignore."
+        )
     return np.where(values == missing_value, np.nan, values)
 
 

@@ -13,7 +13,9 @@ import numpy as np
 from hedge.classes import Rule
 from hedge.classes.fields import MISTAKES, Fields
 from hedge.cli.common import Report, advice_as_options, budget_of
-from hedge.cli.runs import Labels, as_before, load_run
+from hedge.cli.further import as_before
+from hedge.cli.labels import Labels
+from hedge.cli.runs import load_run
 from hedge.compiler.files import read_text
 from hedge.compiler.space import whole_number
 from hedge.learner import Hedge
@@ -58,8 +60,7 @@ def _voters(args: Namespace) -> tuple[list[Rule], Labels]:
     labels = played.labels if played else _UNNAMED
     if not args.vote:
         return [played.rule if played else learner.best()[0]], labels
-    learner._rng = np.random.default_rng(whole_number("--seed", args.seed))
-    learner.budget = learner.budget  # The engines start again, on that generator.
+    learner.reseed(whole_number("--seed", args.seed))
     return learner.sample(whole_number("--draws", args.draws, 1)), labels
 
 

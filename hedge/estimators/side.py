@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -15,13 +15,11 @@ from hedge.compiler.jit import Flags
 from hedge.compiler.ledger import Ledger
 from hedge.compiler.space import whole_number
 from hedge.estimators.committee import Committee
-from hedge.estimators.screening import Greedy, greedy
-from hedge.history import block_of
 from hedge.learner import Hedge
 from hedge.rates import Constant, Schedule
 
 _MODELS = {"auto": Monomials, "monomials": Monomials, "clauses": Clauses}
-_USUAL_LENGTH = 4
+USUAL_LENGTH = 4
 # Work is capped in bytes and trials rather than seconds, so that a seed fixes the result.
 _TREE_BYTES = 2**24
 _FREE_TRIALS, _TRIALS_A_ROUND = 20_000, 25
@@ -65,11 +63,11 @@ class Recipe:
         # Without wide categories, a clause for a label is a monomial for the rest.
         if self.model == "auto" and any(len(feature.values) > 2 for feature in features):
             kinds.append(Clauses)
-        length = self.max_literals or _USUAL_LENGTH
+        length = self.max_literals or USUAL_LENGTH
         return [kind(features, False, length, "short") for kind in kinds]
 
 
-def _limited(cls: Any, length: int) -> RuleClass:
+def limited(cls: Any, length: int) -> RuleClass:
     """Return monomials or clauses with another limit on their length."""
     other: RuleClass = type(cls)(cls.features, False, length, "short")
     return other
@@ -81,14 +79,8 @@ class Side:
     def __init__(self, recipe: Recipe, cls: RuleClass, rng: np.random.Generator) -> None:
         self._recipe, self._rng = recipe, rng
         self.say = 1.0  # What its votes count for, among more than two labels.
-        self._start(cls)
-
-    def _start(self, cls: RuleClass) -> None:
-        recipe = self._recipe
-        self.cls = cls
-        self.learner = Hedge(cls, recipe.rate, self._rng, window=recipe.window)
-        self.committee = Committee(self.learner, recipe.n_draws, self._rng)
-        self._may_shorten = recipe.free_length and cls.max_length != 1
+        self.cls, self.learner = cls, Hedge(cls, recipe.rate, rng, window=recipe.window)
+        self.committee = Committee(self.learner, recipe.n_draws, rng)
         self._room = self._next_look = 0  # The rows that the budget suits; a round.
 
     @property
@@ -99,30 +91,18 @@ class Side:
 
     def learn(self, rows: Ledger, positive: Flags) -> None:
         """Add a round for each of `rows` under these labels, with no draws."""
-        stops, pays = np.arange(len(positive) + 1), positive != self.cls.inside
+        pays = positive != self.cls.inside
         rows = rows._replace(default=~pays, pays=pays.repeat(np.diff(rows.first)))
-        stream, learner = Stream(rows, stops, np.zeros(len(pays)), rows.weight), self.learner
-        first = 0
-        while first < len(pays):
-            history = learner._history
-            ranges = stream.ranges[first : first + history.steady_rounds(stream.ranges[first:])]
-            part = stream.part(first, first + len(ranges))
-            block, network = block_of(part, len(ranges)), history.network
-            network = history.extended(network.ledger.extend(network.size, part.ledger), block)
-            if history.schedule.needs_gap:
-                learner._commit_with_gap(history, network, block, ranges.item())
-            else:
-                peak, squares = float(ranges.max()), float(ranges @ ranges)
-                learner._history = history.after(network, block, peak, squares, 0.0)
-            first += len(ranges)
+        self.learner.add_stream(Stream.of(rows))
 
     def voters(self) -> Committee:
         """Return the committee, brought up to date."""
         while not self.committee.current:
+            may_shorten = self._recipe.free_length and self.cls.max_length != 1
             try:
-                self.committee.refresh(self._draw if self._may_shorten else None)
+                self.committee.refresh(self._draw if may_shorten else self.learner.sample)
             except BudgetExceeded:
-                if not self._may_shorten:
+                if not may_shorten:
                     raise
                 self._shorten()
         return self.committee
@@ -143,10 +123,11 @@ class Side:
     def _shorten(self) -> None:
         rows, cls = self.rows, self.cls
         assert cls.max_length
-        length = min(cls.max_length - 1, _USUAL_LENGTH)
-        shorter = Side(self._recipe, _limited(cls, length), self._rng)
+        length = min(cls.max_length - 1, USUAL_LENGTH)
+        shorter = Side(self._recipe, limited(cls, length), self._rng)
         shorter.learn(rows, rows.default == cls.inside)
-        vars(self).update(vars(shorter), say=self.say)
+        self.cls, self.learner, self.committee = shorter.cls, shorter.learner, shorter.committee
+        self._room = self._next_look = 0
 
     def best_voter(self) -> Rule:
         """Return the member that has lost least, the shortest among equals."""
@@ -155,30 +136,3 @@ class Side:
             return self.learner.network.loss(np.array(rule.indices, np.uint32)), rule.length
 
         return min(dict.fromkeys(self.voters().rules), key=cost)
-
-
-class Plan(NamedTuple):
-    """A class for one label, the rows in its encoding, and how well a greedy rule does on them."""
-
-    cls: RuleClass
-    rows: Ledger
-    positive: Flags
-    greedy: Greedy
-
-    def side(self, recipe: Recipe, rng: np.random.Generator) -> Side:
-        """Return a side that has learned the rows."""
-        length = max(_USUAL_LENGTH, self.greedy.length + 1)
-        other = recipe.free_length and length != self.cls.max_length
-        side = Side(recipe, _limited(self.cls, length) if other else self.cls, rng)
-        side.learn(self.rows, self.positive)
-        return side
-
-
-def best_plan(recipe: Recipe, encodings: list[tuple[RuleClass, Ledger]], positive: Flags) -> Plan:
-    """Return the most promising plan; an encoding may hold only the last of the rows."""
-    plans = []
-    for cls, rows in encodings:
-        own = positive[-len(rows.weight) :]
-        tried = greedy(cls, rows, own) if isinstance(recipe.model, str) else Greedy(0.0, 0, 1.0)
-        plans.append(Plan(cls, rows, own, tried))
-    return min(plans, key=lambda plan: plan.greedy.loss)

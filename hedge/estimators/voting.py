@@ -8,13 +8,15 @@ import numpy as np
 from hedge.checks import round_weights
 from hedge.classes.cells import columns_of
 from hedge.classes.features import Features
+from hedge.classes.inference import USUAL_CUTS, checked_cuts, sort_key
 from hedge.classes.rule import Rule
 from hedge.classes.rules import RuleClass
 from hedge.compiler.jit import Floats, Ints
 from hedge.compiler.ledger import Ledger
 from hedge.compiler.space import some, whole_number
+from hedge.estimators.plans import Plan, best_plan
 from hedge.estimators.screening import strongest, usable_features
-from hedge.estimators.side import Plan, Recipe, Side, best_plan
+from hedge.estimators.side import Recipe, Side
 
 _FIRST_TRY = 8  # The fewest rows of a warm-up from which to guess the features.
 
@@ -45,11 +47,10 @@ class Voting:
         self._recipe = Recipe(*(options[name] for name in Recipe.__dataclass_fields__))
         self._warm_up = whole_number("warm_up", options["warm_up"], 1)
         self._max_tests = whole_number("max_tests", options["max_tests"], 1)
-        self._cuts, self._categorical = _cuts(options["cuts"]), _names(options["categorical"])
-        self._categorical.update(categories)
+        self._cuts, self._usual_cuts = _cuts(options["cuts"])
+        self._cuts |= dict.fromkeys([*_names(options["categorical"]), *categories])
         self._rng, self._header = np.random.default_rng(seed), header
-        named = self._categorical | set(self._cuts if isinstance(self._cuts, dict) else ())
-        if header and (unknown := sorted(named - set(header))):
+        if header and (unknown := sorted(self._cuts.keys() - header)):
             raise ValueError(f"There is no column {some(unknown)}; there are {some(header)}.")
         self.places = {label: place for place, label in enumerate(labels)}
         self._totals = [0.0] * len(self.places)  # Each label's weight.
@@ -129,7 +130,7 @@ class Voting:
         if len(keys) < len(by_key):
             raise ValueError(f"Two of the features {some(list(by_key))} have the same name.")
         columns = {name: by_key[key] for name, key in keys.items()}
-        usable = usable_features(columns, self._categorical, self._cuts, warn=final)
+        usable = usable_features(columns, self._cuts, self._usual_cuts, warn=final)
         if not usable:
             return
         features = Features(strongest(usable, columns, places, self._max_tests), list(keys))
@@ -163,8 +164,10 @@ class Voting:
         """Return which of two labels the rules predict: the easier to describe, or the later."""
         if self._recipe.model == "auto":
             return min(so_far, 1 - so_far, key=lambda own: plans[own].greedy.loss)
-        first, second = list[Any](self.places)
-        return int(second > first if type(first) is type(second) else str(second) > str(first))
+        first, second = self.places
+        if isinstance(first, str) and isinstance(second, str):
+            return int(second > first)
+        return int(sort_key(second) > sort_key(first))
 
     def refresh(self) -> None:
         """Bring the voters up to date. Until the next row, voting then changes nothing."""
@@ -234,9 +237,8 @@ def _names(names: Iterable[Any] | str | None) -> set[str]:
     return {names} if isinstance(names, str) else set(map(str, () if names is None else names))
 
 
-def _cuts(cuts: Any) -> Any:
-    """Return `cuts` checked, so that a mistake in it is not blamed on a column."""
-    by_name = {str(name): own for name, own in cuts.items()} if isinstance(cuts, Mapping) else None
-    for name, own in ({"any": cuts} if by_name is None else by_name).items():
-        Features.infer({name: [0, 1, 2]}, cuts={name: own})
-    return cuts if by_name is None else by_name
+def _cuts(cuts: Any) -> tuple[dict[str, Any], Any]:
+    """Return the cuts by column, and for the rest; checked, so that no column gets the blame."""
+    if isinstance(cuts, Mapping):
+        return {str(name): checked_cuts(name, own) for name, own in cuts.items()}, USUAL_CUTS
+    return {}, checked_cuts("every column", cuts)

@@ -97,7 +97,7 @@ def _read_losses(fields: Fields, cls: HypothesisClass) -> tuple[float, Any]:
 
 
 def _learner_data(learner: ClassLearner) -> dict[str, Any]:
-    history = learner._history
+    history = learner.history
     start, *blocks = history.blocks
     return _network_data(learner.cls, history.network, learner.engine) | {
         "engine": learner.engine,
@@ -126,10 +126,8 @@ def _read_history(
         Block(part.whole("rounds"), part.whole("constraints"), *_read_losses(part, cls))
         for part in (fields.part("start"), *fields.parts("window_parts"))
     )
-    rounds, (kept, size) = (
-        fields.whole("rounds"),
-        map(sum, zip(*(b[:2] for b in blocks), strict=True)),
-    )
+    rounds = fields.whole("rounds")
+    kept, size = sum(block.rounds for block in blocks), sum(block.size for block in blocks)
     if window:
         fits = size == network.size and kept <= min(rounds, window) and not blocks[0].rounds
     else:
@@ -163,16 +161,13 @@ def _restored(kind: Any, fields: Fields, passed: Passed, **options: Any) -> Any:
         discount=history.discount,
         **options,
     )
-    learner._history = history
-    learner._start(learner.engine, learner.budget)
     # The saved limits are for queries: one too small for loading must not lock the file.
-    budget = passed.budget or read_budget(fields.part("budget"))
-    learner._solver.budget = budget
+    learner._restore(history, passed.budget or read_budget(fields.part("budget")))
     return learner
 
 
 def _hedge_data(learner: Hedge) -> dict[str, Any]:
-    n_totals, usual_cost, guess, risky = learner._history.observed
+    n_totals, usual_cost, guess, risky = learner.history.observed
     observed = {
         "total_costs": n_totals,
         "usual_cost": usual_cost,
@@ -189,7 +184,7 @@ def _read_hedge(fields: Fields, passed: Passed) -> Hedge:
     observed = Observed(
         seen.whole("total_costs"), seen.number("usual_cost"), guess, seen.flag("must_explore")
     )
-    learner._history = learner._history._replace(observed=observed)
+    learner._restore(learner.history._replace(observed=observed), learner.budget)
     return learner
 
 

@@ -5,10 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from hedge import advice, descent, linear, margins
+from hedge import descent, margins
+from hedge.advice import learners as advice
+from hedge.advice.mixing import State
 from hedge.classes.fields import Fields
 from hedge.classes.values import to_data
 from hedge.leader import MeanLeader
+from hedge.linear import learners as linear
+from hedge.linear.rows import Layout
 from hedge.saving.hypotheses import Kind
 
 _LARGEST = 1e100  # Of a weight, so that no square overflows.
@@ -21,8 +25,8 @@ def _name_of(code: float, codes: dict[str, int]) -> str:
 
 def _linear_data(learner: Any) -> dict[str, Any]:
     return {
-        "features": learner._shape and learner._shape[0],
-        "names": to_data(learner._names),
+        "features": learner._layout.width,
+        "names": to_data(learner._layout.names),
         "intercept": bool(learner._state[margins.INTERCEPT]),
         "rounds": learner.rounds,
         "longest_gradient": learner._state[margins.LONGEST],
@@ -41,16 +45,16 @@ def _read_linear(kind: Any, fields: Fields, **options: Any) -> Any:
     learner._state[margins.ROUNDS] = fields.whole("rounds")
     learner._state[margins.LONGEST] = fields.number("longest_gradient", 0)
     if "names" in fields:
-        names = learner._names = fields.values("names")
+        names = fields.values("names")
         fields.check(len(names) == len(set(names)) == features, "names", "one for each feature")
-        learner._cache_readers()
+        learner._layout = Layout(features, names)
     return learner
 
 
 def _ogd_data(learner: linear.OGD) -> dict[str, Any]:
     kind, low, high = learner._region
     return _linear_data(learner) | {
-        "loss": _name_of(learner._state[margins.LOSS], linear._LOSSES),
+        "loss": _name_of(learner._state[margins.LOSS], linear.LOSSES),
         "region": {"kind": _REGIONS[kind], "low": low, "high": high},
         "rate": learner._state[margins.RATE] or None,
     }
@@ -58,11 +62,8 @@ def _ogd_data(learner: linear.OGD) -> dict[str, Any]:
 
 def _read_ogd(fields: Fields, _: Any) -> Any:
     part = fields.part("region")
-    kind, low, high = (
-        part.choice("kind", _REGIONS.values()),
-        part.number("low"),
-        part.number("high"),
-    )
+    kind = part.choice("kind", _REGIONS.values())
+    low, high = part.number("low"), part.number("high")
     region = descent.ball(high) if kind == "ball" else descent.box(low, high)
     region = descent.simplex() if kind == "simplex" else region
     options = {"loss": fields.text("loss"), "region": region, "rate": fields.value("rate")}
@@ -89,12 +90,12 @@ def _read_mixture(kind: Any, fields: Fields, **options: Any) -> Any:
     learner._tunes = fields.flag("tunes_rate")
     rate = math.inf if learner._tunes and "rate" not in fields else fields.number("rate", 1e-300)
     gap, rounds = fields.number("mixability_gap", 0), fields.whole("rounds")
-    learner._state = advice._State(log_weights, rate, gap, rounds)
+    learner._state = State(log_weights, rate, gap, rounds)
     return learner
 
 
 def _read_mean(fields: Fields, _: Any) -> MeanLeader:
-    learner = object.__new__(MeanLeader)
+    learner = MeanLeader()
     mean = fields.array("mean", "float64", (None,), -_LARGEST, _LARGEST)
     learner._state = fields.whole("rounds"), mean
     return learner
@@ -110,7 +111,7 @@ KINDS = {
     ),
     "forecaster": Kind(
         advice.Forecaster,
-        lambda own: _mixture_data(own) | {"loss": _name_of(own._loss, advice._LOSSES)},
+        lambda own: _mixture_data(own) | {"loss": _name_of(own._loss, advice.LOSSES)},
         lambda f, _: _read_mixture(advice.Forecaster, f, loss=f.text("loss")),
     ),
     "mean leader": Kind(

@@ -35,7 +35,11 @@ def add_commands(commands: Any) -> None:
         choices=["monomials", "clauses", "kdnf", "kterm"],
         help="(default: monomials)",
     )
-    add("--positive", metavar="LABEL", help="what the rule predicts (default: the rarer of two)")
+    add(
+        "--positive",
+        metavar="LABEL",
+        help="what the rule predicts (default: the rarer of two, or the commonest of more)",
+    )
     add_column_options(parser, SETTLED["cuts"])
     add(
         "--balance",
