@@ -104,6 +104,7 @@ class Features(Sequence[Feature]):
         if not self._features:
             raise ValueError("There are no features; a rule needs at least one to test.")
         self.names = [feature.name for feature in self._features]
+        self.number = {name: index for index, name in enumerate(self.names)}
         self.header = list(header or self.names)
         place = {name: index for index, name in enumerate(self.header)}
         self._places = [place[name] for name in self.names]

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from hedge.classes.values import from_data
+from hedge.compiler.space import some
 
 LARGEST = 1e300
 MISTAKES = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
@@ -62,7 +63,8 @@ class Fields:
     def choice(self, name: str, choices: Collection[str]) -> str:
         """Return one of `choices`."""
         text = self.text(name)
-        self.check(text in choices, name, f"one of {', '.join(choices)}, not {text!r:.60}")
+        if text not in choices:
+            self.check(False, name, f"one of {some(list(choices), 20)}, not {text!r:.60}")
         return text
 
     def whole(self, name: str, least: int = 0, most: int = 2**53) -> int:

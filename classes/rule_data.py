@@ -53,7 +53,7 @@ def comparison_data(feature: Feature, low: int, high: int, outside: bool) -> dic
 
 def read_comparison(fields: Fields, features: Features) -> tuple[int, int, int, bool]:
     """Return the feature, the lowest and highest code, and whether a test passes outside them."""
-    index = features.names.index(fields.choice("feature", features.names))
+    index = features.number[fields.choice("feature", features.number)]
     feature = features[index]
 
     def place(name: str, among: tuple[Any, ...]) -> int:

@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
@@ -75,13 +75,22 @@ def _parquet(path: FilePath) -> Table:
     }
 
 
+def find_names(wanted: Iterable[str], names: Iterable[str], what: str = "column") -> list[str]:
+    """Return those of `names` that the user means, forgiving letter case and outer spaces."""
+    known, alike = dict.fromkeys(names), defaultdict(list)
+    for name in known:
+        alike[_folded(name)].append(name)
+    found = []
+    for name in wanted:
+        if len(close := [name] if name in known else alike[_folded(name)]) != 1:
+            raise ValueError(f"There is no {what} {name!r}; there are {some(list(known), 40)}.")
+        found += close
+    return found
+
+
 def find_name(name: str, names: Iterable[str], what: str = "column") -> str:
-    """Return the one of `names` that the user means, forgiving letter case and outer spaces."""
-    known = list(names)
-    close = [other for other in known if same_name(other, name)]
-    if name not in known and len(close) != 1:
-        raise ValueError(f"There is no {what} {name!r}; there are {some(known, 40)}.")
-    return name if name in known else close[0]
+    """Return the one of `names` that the user means."""
+    return find_names([name], names, what)[0]
 
 
 def same_name(one: str, other: str) -> bool:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from hedge.compiler.budget import Budget, BudgetExceeded
-from hedge.tables import find_name
+from hedge.tables import find_names
 
 
 class Report(NamedTuple):
@@ -58,4 +58,4 @@ def advice_as_options() -> Iterator[None]:
 def named_columns(given: list[str], names: list[str]) -> list[str]:
     """Return the columns that an option names; commas separate those that are no name whole."""
     parts = [part for name in given for part in ([name] if name in names else name.split(","))]
-    return [find_name(part, names) for part in parts]
+    return find_names(parts, names)

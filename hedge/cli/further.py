@@ -5,7 +5,7 @@ from typing import Any
 
 from hedge.classes import Features
 from hedge.classes.cells import canonical
-from hedge.tables import Table, find_name, folded_into
+from hedge.tables import Table, find_names, folded_into
 
 
 def respelled(cells: list[Any], known: Iterable[Hashable], name: str, case: str) -> list[Any]:
@@ -26,9 +26,9 @@ def as_before(table: Table, features: Features, needed: set[str], case: str) -> 
     Columns that are not `needed` are left empty.
     """
     columns: Table = {name: [None] * len(next(iter(table.values()))) for name in features.names}
-    n_new = 0
-    for feature in (feature for feature in features if feature.name in needed):
-        cells = respelled(table[find_name(feature.name, table)], feature.values, feature.name, case)
+    n_new, used = 0, [feature for feature in features if feature.name in needed]
+    for feature, name in zip(used, find_names([f.name for f in used], table), strict=True):
+        cells = respelled(table[name], feature.values, feature.name, case)
         known = {None, *feature.values}
         new = set() if feature.cuts else {c for c in set(cells) if canonical(c) not in known}
         columns[feature.name], n_new = cells, n_new + sum(cell in new for cell in cells)
