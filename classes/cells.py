@@ -27,7 +27,7 @@ def canonical(cell: Any) -> Hashable:
     ['red', 2, '007', None, None, None]
     """
     if isinstance(cell, np.generic):
-        cell = cell.item()
+        cell = _in_microseconds(cell).item()
     if isinstance(cell, str):
         text = cell.strip()
         if not _NUMBER.fullmatch(text) or _PADDED.fullmatch(text):
@@ -41,6 +41,12 @@ def canonical(cell: Any) -> Hashable:
     if not isinstance(cell, Hashable):
         raise TypeError(f"A cell holds {cell!r}; cells must be text, numbers or None.")
     return cell
+
+
+def _in_microseconds(values: Any) -> Any:
+    """Return numpy's times so that they turn into Python's, where nanoseconds turn into ints."""
+    kind = values.dtype.str
+    return values.astype(kind.replace("[ns]", "[us]")) if "[ns]" in kind else values
 
 
 def as_number(value: Any) -> float | None:
@@ -74,6 +80,11 @@ def unmasked(values: Any) -> Any:
     return np.array(values.tolist(), object) if np.ma.is_masked(values) else np.asarray(values)
 
 
+def _column(cells: Any) -> Any:
+    cells = unmasked(cells.to_numpy() if hasattr(cells, "to_numpy") else cells)
+    return _in_microseconds(cells) if isinstance(cells, np.ndarray) else cells
+
+
 def columns_of(table: Any) -> tuple[list[str] | None, list[Any]]:
     """Return a table's column names, if it has any, and its columns.
 
@@ -91,9 +102,9 @@ def columns_of(table: Any) -> tuple[list[str] | None, list[Any]]:
             raise ValueError("The table is one row; pass a list of rows, or a dict of columns.")
         if len(set(map(len, columns))) > 1:
             raise ValueError(f"The columns have lengths {some(list(map(len, columns)))}, not one.")
-        return names, [c.to_numpy() if hasattr(c, "to_numpy") else unmasked(c) for c in columns]
+        return names, list(map(_column, columns))
     if isinstance(table, np.ndarray) and table.ndim == 2:
-        return None, list(unmasked(table).T)
+        return None, list(_column(table).T)
     rows = list(table)
     if rows and all(isinstance(row, Mapping) for row in rows):
         keys = list(dict.fromkeys(key for row in rows for key in row))

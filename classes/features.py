@@ -180,7 +180,7 @@ class Features(Sequence[Feature]):
     def row(self, x: Any) -> Codes:
         """Return the codes of one row: a sequence of cells, or a dict of them by name."""
         if isinstance(x, np.ndarray) and x.ndim == 1:
-            x = x.tolist()
+            x = x.tolist() if x.dtype.kind not in "mM" else list(x)
         elif hasattr(x, "keys"):
             x = self._by_name(x)
         elif isinstance(x, str) or not hasattr(x, "__len__"):

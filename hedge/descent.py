@@ -38,14 +38,15 @@ class Region(NamedTuple):
 
 def ball(radius: float = 1.0) -> Region:
     """Return the vectors that are at most `radius` long."""
-    if not (isinstance(radius, Real) and 0 < radius <= LARGEST):
+    if not (isinstance(radius, Real) and 0 < float(radius) <= LARGEST):
         raise ValueError(f"radius is {radius!r}; pass a positive number, at most {LARGEST}.")
     return Region(BALL, -float(radius), float(radius))
 
 
 def box(low: float = -1.0, high: float = 1.0) -> Region:
     """Return the vectors whose coordinates are all from `low` to `high`."""
-    if not (isinstance(low, Real) and isinstance(high, Real) and -LARGEST <= low < high <= LARGEST):
+    real = isinstance(low, Real) and isinstance(high, Real)
+    if not (real and -LARGEST <= float(low) < float(high) <= LARGEST):
         raise ValueError(f"The box is from {low!r} to {high!r}; pass finite numbers, low first.")
     return Region(BOX, float(low), float(high))
 

@@ -14,7 +14,7 @@ from hedge.compiler.network import Network
 from hedge.rates import Progress, Schedule
 
 _BLOCKS = 8  # A window is dropped an eighth at a time, since each drop restarts the engines.
-_LEAST_RATE = 1e-300  # For a rate of 0, which cannot multiply a hard constraint's infinite loss.
+LEAST_RATE = 1e-300  # For a rate of 0, which cannot multiply a hard constraint's infinite loss.
 
 
 class Block(NamedTuple):
@@ -69,7 +69,7 @@ class History(NamedTuple):
         log_size = math.log(max(count, 2))
         # With losses from the start the first rate matters: it is that for a range of 1.
         progress = Progress(log_size, 1.0, 0.0, log_size) if network.size else Progress(log_size)
-        rate = max(schedule.rate(progress, math.inf), _LEAST_RATE)
+        rate = max(schedule.rate(progress, math.inf), LEAST_RATE)
         blocks = (Block(0, *network[2:]),)
         return cls(schedule, window, network, progress, rate, 0, 0, blocks, float(discount))
 
@@ -139,7 +139,7 @@ class History(NamedTuple):
 
     def _rate_at(self, progress: Progress) -> float:
         mattered = self.progress.gap if self.schedule.needs_gap else self.progress.peak
-        return max(self.schedule.rate(progress, self.rate if mattered else math.inf), _LEAST_RATE)
+        return max(self.schedule.rate(progress, self.rate if mattered else math.inf), LEAST_RATE)
 
     def _slid(self, window: int, block: Block) -> "History":
         """Add to the newest block, and drop the oldest one if the window has overflowed."""

@@ -43,7 +43,7 @@ class Constant(Schedule):
     value: float
 
     def __post_init__(self) -> None:
-        if not (isinstance(self.value, Real) and 0 <= self.value <= 1e100):
+        if not (isinstance(self.value, Real) and 0 <= float(self.value) <= 1e100):
             raise ValueError(
                 f"rate is {self.value!r}; pass a finite number of at least 0, "
                 "or a schedule from hedge.rates."

@@ -197,18 +197,7 @@ class ClassLearner(Kept, ABC):
         return float(gap_between(expected, mix))
 
     def play(self, *columns: Any, weight: Any = None, progress: OnProgress = None) -> Trace:
-        """Play a stream, `(X, y)` for rules: in each round draw, suffer the loss, and update.
-
-        The whole stream is checked first. On `BudgetExceeded` or Ctrl-C the learner keeps the
-        rounds that were completed, and the exception's `trace` covers them.
-
-        Parameters
-        ----------
-        weight
-            For each round.
-        progress
-            Called now and then with the number of rounds just played.
-        """
+        """Play a stream: in each round choose, suffer the loss, and update; see `Hedge.play`."""
         meter, stream = Meter(self.budget), self._weighted_stream(columns, weight)
         width = len(self.cls.variables)
         out = np.empty((max(1, _BATCH_CELLS // width), width), np.uint32)

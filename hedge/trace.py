@@ -15,7 +15,7 @@ from hedge.compiler.budget import Budget, BudgetExceeded, Meter
 from hedge.compiler.jit import Floats, Indices, Ints
 from hedge.compiler.network import Network
 from hedge.compiler.solver import Solver
-from hedge.history import History, block_of
+from hedge.history import LEAST_RATE, History, block_of
 from hedge.plots import plot_regret
 
 _SHOWING_SECONDS = 1.0  # That a notebook waits for the best hypothesis.
@@ -115,11 +115,11 @@ class Trace(BaseTrace):
 
         P is the normalised prior and B_t the range of round t. AdaHedge has its gap in place of
         the sum. If earlier rounds had put `best` behind the leader, that lag is added. Once a
-        window or a discount has dropped losses there is no guarantee, and this is the sum of the
-        ranges.
+        window or a discount has dropped losses there is no guarantee, nor at a rate of 0, and this
+        is the sum of the ranges.
         """
         before, after = self._before, self._after
-        if len(self.losses) == 0 or after.memory < after.rounds:
+        if len(self.losses) == 0 or after.memory < after.rounds or after.rate == LEAST_RATE:
             return float(self._ranges.sum())
         assignment = self._cls.assignment(self._found().hypothesis)
         return self._fresh_bound(assignment) + before.network.loss(assignment) - self._leading_loss

@@ -161,3 +161,13 @@ def test_masked_cells_are_missing():
     ):
         with pytest.raises(ValueError, match=r"nan|None|missing"):
             refused()
+
+
+@pytest.mark.parametrize("unit", ["s", "us", "ns"])
+def test_a_date_has_one_code_in_a_table_and_in_a_row(unit):
+    table = pd.DataFrame({"day": pd.to_datetime(["2020-01-02", "2020-01-01", None]).as_unit(unit)})
+    features = Features.infer(table)
+    assert str(features[0].values[0]) == "2020-01-01 00:00:00"
+    assert features.rows(table).tolist() == [[1], [0], [-1]]
+    for rows in (table.to_dict("records"), table.to_numpy()):
+        assert [features.row(row).item() for row in rows] == [1, 0, -1]

@@ -235,3 +235,14 @@ def test_copies_go_on_alike(learner, columns):
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_weights_come_back_from_huge_losses():
+    learner = hedge.FixedShare(2, rate=1, share=0)
+    learner.play([[1e20, 0], [0, 1e20]])
+    assert learner.weights == pytest.approx([0.5, 0.5])
+
+
+def test_an_error_keeps_the_experts_name():
+    with pytest.raises(ValueError, match="no forecast for 'losses'"):
+        hedge.Forecaster(["losses", "b"]).update({"b": 1}, 3)

@@ -337,3 +337,7 @@ def test_long_queries_obey_the_budget():
         Hedge(Monomials(50), budget=Budget(2**24)).top(10**6)
     with pytest.raises(BudgetExceeded, match="time"):
         Hedge(Monomials(5000, max_literals=2000), budget=Budget(seconds=0.05))
+
+
+def test_a_rate_of_0_promises_only_the_ranges():
+    assert Hedge(Monomials(5), 0).play(*planted(5, 60, 0.1)).bound == 60

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from scipy.optimize import linprog, lsq_linear
 
+import hedge
 from hedge import OGD, Perceptron, ball, box, environments, simplex
 
 REGIONS = [ball(2.0), box(-0.5, 1.5), simplex()]
@@ -164,3 +165,19 @@ def test_ctrl_c_leaves_a_trace_of_the_completed_rounds():
 def test_an_empty_stream(learner):
     trace = learner.play([], [])
     assert trace.regret == trace.bound == 0
+
+
+def test_single_precision_numbers_are_checked_in_double():
+    half, infinity = np.float32(0.5), np.float32("inf")
+    learner = hedge.OGD(1, "squared", hedge.box(-half, half), rate=half)
+    learner.update([1.0], half / 2)
+    for refused in (
+        lambda: learner.update([1.0], infinity),
+        lambda: hedge.ball(infinity),
+        lambda: hedge.box(0, infinity),
+        lambda: hedge.OGD(rate=infinity),
+        lambda: hedge.rates.Constant(infinity),
+    ):
+        with pytest.raises(ValueError, match="inf"):
+            refused()
+    assert learner.weights.tolist() == [0.25]

@@ -1,6 +1,7 @@
 """The learners that mix experts."""
 
 import math
+import re
 from collections.abc import Hashable, Iterable
 from typing import Any
 
@@ -15,6 +16,7 @@ from hedge.game import OnProgress, play_rounds
 from hedge.mixins import Kept, weight_facts
 
 LOSSES = {"squared": SQUARED, "absolute": ABSOLUTE, "log": LOG}
+_REWORDED = {"loss": "forecast", "losses": "forecasts"}
 _BATCH_CELLS = 2**19
 
 
@@ -173,7 +175,8 @@ class Forecaster(_Mixture):
         try:
             values = numbers("advice", read(advice))
         except ValueError as error:
-            message = str(error).replace("losses", "forecasts").replace("loss ", "forecast ")
+            # The class of experts speaks of losses; names are in quotes, and stay as they are.
+            message = re.sub(r"'.*?'|\w+", lambda m: _REWORDED.get(m[0], m[0]), str(error))
             raise ValueError(message) from None
         if self._loss == LOG and (odd := values[(values <= 0) | (values >= 1)]).size:
             raise ValueError(

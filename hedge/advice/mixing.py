@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedge.compiler.jit import Floats, helper, kernel, log_add
+from hedge.compiler.jit import Floats, helper, kernel
 from hedge.descent import dot
 
 LINEAR, SQUARED, ABSOLUTE, LOG = range(4)
@@ -83,9 +83,13 @@ def mix(
 @helper
 def _normalise(log_weights: Floats, power: float) -> float:
     """Raise the weights to a power and scale them to sum to 1; return the log of the divisor."""
-    total = -np.inf
+    top, total = -np.inf, 0.0
     for i in range(len(log_weights)):
-        total = log_add(total, power * log_weights[i])
+        top = max(top, log_weights[i])
+    for i in range(len(log_weights)):  # From the top, or a huge loss would round the sum away.
+        log_weights[i] = power * (log_weights[i] - top)
+        total += math.exp(log_weights[i])
+    log_total = math.log(total)
     for i in range(len(log_weights)):
-        log_weights[i] = power * log_weights[i] - total
-    return total
+        log_weights[i] -= log_total
+    return power * top + log_total

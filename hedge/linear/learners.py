@@ -1,5 +1,6 @@
 """The linear learners."""
 
+import math
 from collections.abc import Hashable
 from typing import Any, Generic, TypeVar
 
@@ -53,11 +54,11 @@ class _LinearLearner(Kept, Generic[_Trace]):
         """Add one round."""
         # The usual row and label take the short way; all else is checked as a stream of one.
         try:
-            sign = _SIGNS[y] if self._classifies else float(y) if -LARGEST <= y <= LARGEST else None
-        except (KeyError, TypeError, ValueError):
-            sign = None
+            target = _SIGNS[y] if self._classifies else float(y)
+        except (KeyError, OverflowError, TypeError, ValueError):
+            target = math.inf
         row = self._layout.quick(x)
-        if sign is None or row is None or not learn_one(self._state, row, sign):
+        if row is None or not abs(target) <= LARGEST or not learn_one(self._state, row, target):
             self.play([x], [y])
 
     def score(self, X: Any) -> Any:
