@@ -116,6 +116,8 @@ class History(NamedTuple):
             length = _block_length(self.window)
             full = self.forgotten + self.window - self.rounds
             ranges = ranges[: max(1, min(length - self.rounds % length, full))]
+            if len(ranges) == 1:
+                return 1
         peaks, squares = np.maximum.accumulate(ranges), np.cumsum(ranges**2)
 
         def moved(index: int) -> bool:
@@ -125,7 +127,7 @@ class History(NamedTuple):
                 progress.peak and not self.progress.peak
             )
 
-        return 1 + bisect_left(range(len(ranges) - 1), True, key=moved)
+        return 1 if moved(0) else 1 + bisect_left(range(len(ranges) - 1), True, key=moved)
 
     def _progress_after(self, peak: float, squares: float, gap: float) -> Progress:
         """Return the progress after more rounds. A full window stops time, but not the range."""

@@ -117,8 +117,8 @@ class ClassLeader(FollowTheLeader, ClassLearner):
         network = network._replace(ledger=ledger, size=network.size + len(added))
         return Solver(network, self.engine, self.budget).best(network, meter)
 
-    def _batch_length(self, ranges: Floats) -> int:
-        return 1 if self.perturbed or self.cls.linear else super()._batch_length(ranges)
+    def _batch_length(self, ranges: Floats, meter: Meter) -> int:
+        return 1 if self.perturbed or self.cls.linear else super()._batch_length(ranges, meter)
 
     def _choose(
         self, staged: Network, stops: Ints, stream: Stream, out: Indices, meter: Meter

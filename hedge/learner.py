@@ -29,8 +29,8 @@ from hedge.trace import Trace
 _TOLERANCE = "pass tolerance= to log_partition or expected_loss for certified bounds"
 _KEPT_DESIGNS = 8  # One serves each `given=`.
 _WIDER = "pass a larger tolerance="
-# Limits on rounds that are weighed at once: a batch costs two spare passes, and saves only Python.
-_NODES_AHEAD, _FEWEST_AHEAD = 2**18, 4
+# Limits on the rounds that are weighed in one call, which costs two spare passes.
+_GATES_AHEAD, _FEWEST_AHEAD = 2**20, 12
 
 
 class Hedge(ClassLearner, Queries):
@@ -221,22 +221,26 @@ class Hedge(ClassLearner, Queries):
         logs = rates, sizes, decisions, chances, estimates, expected, detours
         return self._played(stream, advance, BanditTrace, logs, progress)
 
-    def _batch_length(self, ranges: Floats) -> int:
+    def _batch_length(self, ranges: Floats, meter: Meter) -> int:
+        """Where the rate depends on the gaps, guess from the usual gap how long it will stay."""
         history = self._history
         if not (history.schedule.needs_gap and history.progress.gap and self.cls.linear):
             return history.steady_rounds(ranges)
-        ranges = ranges[: max(1, _NODES_AHEAD // max(1, self._nodes()))]
         usual_gap = history.progress.gap / max(1, history.memory)
-        return history.steady_rounds(ranges, np.full(len(ranges), usual_gap))
+        steady = history.steady_rounds(ranges, np.full(len(ranges), usual_gap))
+        if steady < _FEWEST_AHEAD:
+            return 1
+        now = self._engines().distribution(history.network, history.rate, meter)
+        most = _GATES_AHEAD // len(now.circuit.gates) if isinstance(now, WeightedCircuit) else 0
+        return min(steady, most) if most >= _FEWEST_AHEAD else 1
 
     def _play_batch(self, stream: Stream, out: Indices, meter: Meter) -> tuple[Floats, History]:
-        """Where the rate depends on the gaps, weigh all rounds as if it stayed, and keep those."""
+        """Where the rate depends on the gaps, weigh all rounds at it, and keep those it lasts."""
         history = self._history
         if not history.schedule.needs_gap or len(stream.ranges) == 1:
             return super()._play_batch(stream, out, meter)
         now = self._engines().distribution(history.network, history.rate, meter)
-        if not isinstance(now, WeightedCircuit) or len(stream.ranges) < _FEWEST_AHEAD:
-            return super()._play_batch(stream.part(0, 1), out, meter)
+        assert isinstance(now, WeightedCircuit)
         assert stream.linear is not None
         totals = np.vstack([0 * stream.linear[0], stream.linear.cumsum(axis=0)])
         log_partitions, marginals, draws = evaluate_each(now, totals, self._source)

@@ -207,7 +207,7 @@ class ClassLearner(Kept, ABC):
         def advance(first: int, losses: Floats) -> None:
             nonlocal reach
             meter.check_time()
-            offered = self._batch_length(stream.ranges[first : first + min(reach, len(out))])
+            offered = self._batch_length(stream.ranges[first : first + reach], meter)
             paid, history = self._play_batch(stream.part(first, first + offered), out, meter)
             batch = slice(first, first + len(paid))
             losses[: len(paid)], rates[batch], sizes[batch] = (
@@ -216,12 +216,12 @@ class ClassLearner(Kept, ABC):
                 self._nodes(),
             )
             # Preparing a round takes time even if it is not played, as when engines draw singly.
-            reach = max(4 * len(paid), reach if len(paid) == offered else 0)
+            reach = min(max(16, 4 * len(paid)), len(out))
             self._history = history
 
         return self._played(stream, advance, self._trace_type(), (rates, sizes), progress)
 
-    def _batch_length(self, ranges: Floats) -> int:
+    def _batch_length(self, ranges: Floats, meter: Meter) -> int:
         """Return how many of the coming rounds to offer to `_play_batch`."""
         return self._history.steady_rounds(ranges)
 

@@ -2,6 +2,7 @@ import copy
 import itertools
 import math
 import pickle
+from functools import partial
 
 import networkx as nx
 import numpy as np
@@ -18,9 +19,9 @@ GRID = Paths(nx.grid_2d_graph(3, 3), (0, 0), (2, 2))
 
 def test_the_plain_leader_has_linear_regret_where_hedge_has_not():
     assert FollowTheLeader(Experts(2)).play(ALTERNATING).regret >= 499
-    for learner in Hedge(Experts(2), seed=0), FollowTheLeader(Experts(2), perturbed=True, seed=0):
-        trace = learner.play(ALTERNATING)
-        assert trace.regret <= trace.bound < 150
+    for make in partial(Hedge, Experts(2)), partial(FollowTheLeader, Experts(2), True):
+        traces = [make(seed=seed).play(ALTERNATING) for seed in range(12)]  # It bounds the mean.
+        assert np.mean([trace.regret for trace in traces]) <= traces[0].bound < 150
 
 
 @pytest.mark.parametrize("engine", ["lazy", "explicit"])
