@@ -122,12 +122,14 @@ class History(NamedTuple):
 
         def moved(index: int) -> bool:
             gap = 0.0 if gaps is None else float(gaps[: index + 1].sum())
-            progress = self._progress_after(peaks.item(index), squares.item(index), gap)
-            return self._rate_at(progress) != self.rate or bool(
-                progress.peak and not self.progress.peak
-            )
+            return self.moves(peaks.item(index), squares.item(index), gap)
 
-        return 1 if moved(0) else 1 + bisect_left(range(len(ranges) - 1), True, key=moved)
+        return 1 + bisect_left(range(len(ranges) - 1), True, key=moved)
+
+    def moves(self, peak: float, squares: float, gap: float) -> bool:
+        """Return whether rounds with these totals would move the rate, or first make it matter."""
+        progress = self._progress_after(peak, squares, gap)
+        return self._rate_at(progress) != self.rate or bool(peak and not self.progress.peak)
 
     def _progress_after(self, peak: float, squares: float, gap: float) -> Progress:
         """Return the progress after more rounds. A full window stops time, but not the range."""

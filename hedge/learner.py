@@ -227,12 +227,15 @@ class Hedge(ClassLearner, Queries):
         if not (history.schedule.needs_gap and history.progress.gap and self.cls.linear):
             return history.steady_rounds(ranges)
         usual_gap = history.progress.gap / max(1, history.memory)
-        steady = history.steady_rounds(ranges, np.full(len(ranges), usual_gap))
-        if steady < _FEWEST_AHEAD:
+        if history.discount < 1 or history.moves(0.0, 0.0, _FEWEST_AHEAD * usual_gap):
             return 1
         now = self._engines().distribution(history.network, history.rate, meter)
         most = _GATES_AHEAD // len(now.circuit.gates) if isinstance(now, WeightedCircuit) else 0
-        return min(steady, most) if most >= _FEWEST_AHEAD else 1
+        if most < _FEWEST_AHEAD:
+            return 1
+        ranges = ranges[:most]
+        steady = history.steady_rounds(ranges, np.full(len(ranges), usual_gap))
+        return steady if steady >= _FEWEST_AHEAD else 1
 
     def _play_batch(self, stream: Stream, out: Indices, meter: Meter) -> tuple[Floats, History]:
         """Where the rate depends on the gaps, weigh all rounds at it, and keep those it lasts."""
