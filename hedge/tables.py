@@ -14,7 +14,7 @@ from hedge.compiler.files import FilePath, plain_suffix, read_text
 from hedge.compiler.space import some
 
 Table = dict[str, list[Any]]
-_Line = tuple[int, list[str]]
+_Line = tuple[int, Sequence[str]]
 
 _SEPARATORS = "\t;|,"  # Among equals the comma comes last, since it is also a decimal mark.
 _END = "\uffff"
@@ -114,7 +114,7 @@ def _lines(text: str, separator: str, *, strict: bool = True) -> Iterator[_Line]
                 if strict and row != [_END]:
                     raise ValueError(f"line {line} opens a quotation that is not closed.")
             elif "".join(row).strip():
-                yield line, row
+                yield line, tuple(row)  # The garbage collector soon stops visiting tuples.
             line = reader.line_num + 1
     except csv.Error as error:
         if strict:
@@ -129,7 +129,7 @@ def _evenness(text: str, separator: str) -> int:
     return max((count for width, count in widths.items() if width > 1), default=0)
 
 
-def _filled(row: list[str]) -> int:
+def _filled(row: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
@@ -150,7 +150,7 @@ def _split_header(
     return names, [(line, row) for line, row in rows if row != top[first]]
 
 
-def _is_header(names: list[str], rows: list[list[str]]) -> bool:
+def _is_header(names: list[str], rows: list[Sequence[str]]) -> bool:
     """Return whether most cells of the first row are all different and never come again."""
     named = [name for name in names if name]
     seen = [{cell.strip() for cell in column} for column in zip(*rows, strict=False)]
@@ -170,7 +170,7 @@ def _named_columns(names: list[str], rows: list[_Line]) -> Table:
     for index, (name, cells) in enumerate(zip(names, columns, strict=False)):
         if name in table:
             raise ValueError(f"two columns are named {name!r}; names must differ.")
-        if name or (_filled(list(cells)) and not _counts_rows(cells)):
+        if name or (_filled(cells) and not _counts_rows(cells)):
             table[name or f"column {index + 1}"] = list(cells)
     return table
 
