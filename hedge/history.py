@@ -14,7 +14,7 @@ from hedge.compiler.network import Network
 from hedge.rates import Progress, Schedule
 
 _BLOCKS = 8  # A window is dropped an eighth at a time, since each drop restarts the engines.
-_LEAST_RATE = 1e-300  # For a rate of 0, which cannot multiply a hard constraint's infinite loss.
+LEAST_RATE = 1e-300  # For a rate of 0, which cannot multiply a hard constraint's infinite loss.
 
 
 class Block(NamedTuple):
@@ -69,7 +69,7 @@ class History(NamedTuple):
         log_size = math.log(max(count, 2))
         # With losses from the start the first rate matters: it is that for a range of 1.
         progress = Progress(log_size, 1.0, 0.0, log_size) if network.size else Progress(log_size)
-        rate = max(schedule.rate(progress, math.inf), _LEAST_RATE)
+        rate = max(schedule.rate(progress, math.inf), LEAST_RATE)
         blocks = (Block(0, *network[2:]),)
         return cls(schedule, window, network, progress, rate, 0, 0, blocks, float(discount))
 
@@ -105,23 +105,31 @@ class History(NamedTuple):
         linear = self.discount * linear + block.linear
         return Network(support, ledger, size, offset + block.offset, linear)
 
-    def steady_rounds(self, ranges: Floats) -> int:
-        """Return how many of the coming rounds are played before the rate or the window moves."""
-        if self.schedule.needs_gap or self.discount < 1:
+    def steady_rounds(self, ranges: Floats, gaps: Floats | None = None) -> int:
+        """Return how many of the coming rounds are played before the rate or the window moves.
+
+        A schedule that needs the gap may move after any round whose `gaps` are not given.
+        """
+        if len(ranges) == 1 or self.discount < 1 or (self.schedule.needs_gap and gaps is None):
             return 1
         if self.window is not None:
             length = _block_length(self.window)
             full = self.forgotten + self.window - self.rounds
             ranges = ranges[: max(1, min(length - self.rounds % length, full))]
+            if len(ranges) == 1:
+                return 1
         peaks, squares = np.maximum.accumulate(ranges), np.cumsum(ranges**2)
 
         def moved(index: int) -> bool:
-            progress = self._progress_after(peaks.item(index), squares.item(index), 0.0)
-            return self._rate_at(progress) != self.rate or bool(
-                progress.peak and not self.progress.peak
-            )
+            gap = 0.0 if gaps is None else float(gaps[: index + 1].sum())
+            return self.moves(peaks.item(index), squares.item(index), gap)
 
         return 1 + bisect_left(range(len(ranges) - 1), True, key=moved)
+
+    def moves(self, peak: float, squares: float, gap: float) -> bool:
+        """Return whether rounds with these totals would move the rate, or first make it matter."""
+        progress = self._progress_after(peak, squares, gap)
+        return self._rate_at(progress) != self.rate or bool(peak and not self.progress.peak)
 
     def _progress_after(self, peak: float, squares: float, gap: float) -> Progress:
         """Return the progress after more rounds. A full window stops time, but not the range."""
@@ -135,7 +143,7 @@ class History(NamedTuple):
 
     def _rate_at(self, progress: Progress) -> float:
         mattered = self.progress.gap if self.schedule.needs_gap else self.progress.peak
-        return max(self.schedule.rate(progress, self.rate if mattered else math.inf), _LEAST_RATE)
+        return max(self.schedule.rate(progress, self.rate if mattered else math.inf), LEAST_RATE)
 
     def _slid(self, window: int, block: Block) -> "History":
         """Add to the newest block, and drop the oldest one if the window has overflowed."""
@@ -146,9 +154,9 @@ class History(NamedTuple):
         if self.rounds - self.forgotten <= window:
             return self._replace(blocks=(first, *blocks))
         oldest, (support, ledger, size, _, _) = blocks.pop(0), self.network
-        ledger = ledger.part(0, first.size).extend(
-            first.size, ledger.part(first.size + oldest.size, size)
-        )
+        if oldest.size:
+            kept = ledger.part(first.size + oldest.size, size)
+            ledger = ledger.part(0, first.size).extend(first.size, kept) if first.size else kept
         # Summed afresh: taking a huge old loss away would leave its rounding error behind.
         network = Network(support, ledger, *reduce(Block.plus, blocks, first)[1:])
         return self._replace(

@@ -4,17 +4,17 @@ import csv
 import io
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
-from hedge.classes.cells import as_number, canonical
+from hedge.classes.cells import as_numbers
 from hedge.compiler.files import FilePath, plain_suffix, read_text
 from hedge.compiler.space import some
 
 Table = dict[str, list[Any]]
-_Line = tuple[int, list[str]]
+_Line = tuple[int, Sequence[str]]
 
 _SEPARATORS = "\t;|,"  # Among equals the comma comes last, since it is also a decimal mark.
 _END = "\uffff"
@@ -75,13 +75,27 @@ def _parquet(path: FilePath) -> Table:
     }
 
 
+def find_names(wanted: Iterable[str], names: Iterable[str], what: str = "column") -> list[str]:
+    """Return those of `names` that the user means, forgiving letter case and outer spaces."""
+    known, alike = dict.fromkeys(names), defaultdict(list)
+    for name in known:
+        alike[_folded(name)].append(name)
+    found = []
+    for name in wanted:
+        if len(close := [name] if name in known else alike[_folded(name)]) != 1:
+            raise ValueError(f"There is no {what} {name!r}; there are {some(list(known), 40)}.")
+        found += close
+    return found
+
+
 def find_name(name: str, names: Iterable[str], what: str = "column") -> str:
-    """Return the one of `names` that the user means, forgiving letter case and outer spaces."""
-    known = list(names)
-    close = [other for other in known if _folded(other) == _folded(name)]
-    if name not in known and len(close) != 1:
-        raise ValueError(f"There is no {what} {name!r}; there are {some(known, 40)}.")
-    return name if name in known else close[0]
+    """Return the one of `names` that the user means."""
+    return find_names([name], names, what)[0]
+
+
+def same_name(one: str, other: str) -> bool:
+    """Return whether two names differ at most in letter case and spaces."""
+    return _folded(one) == _folded(other)
 
 
 def _folded(text: str) -> str:
@@ -100,7 +114,7 @@ def _lines(text: str, separator: str, *, strict: bool = True) -> Iterator[_Line]
                 if strict and row != [_END]:
                     raise ValueError(f"line {line} opens a quotation that is not closed.")
             elif "".join(row).strip():
-                yield line, row
+                yield line, tuple(row)  # The garbage collector soon stops visiting tuples.
             line = reader.line_num + 1
     except csv.Error as error:
         if strict:
@@ -115,7 +129,7 @@ def _evenness(text: str, separator: str) -> int:
     return max((count for width, count in widths.items() if width > 1), default=0)
 
 
-def _filled(row: list[str]) -> int:
+def _filled(row: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
@@ -136,7 +150,7 @@ def _split_header(
     return names, [(line, row) for line, row in rows if row != top[first]]
 
 
-def _is_header(names: list[str], rows: list[list[str]]) -> bool:
+def _is_header(names: list[str], rows: list[Sequence[str]]) -> bool:
     """Return whether most cells of the first row are all different and never come again."""
     named = [name for name in names if name]
     seen = [{cell.strip() for cell in column} for column in zip(*rows, strict=False)]
@@ -156,7 +170,7 @@ def _named_columns(names: list[str], rows: list[_Line]) -> Table:
     for index, (name, cells) in enumerate(zip(names, columns, strict=False)):
         if name in table:
             raise ValueError(f"two columns are named {name!r}; names must differ.")
-        if name or (_filled(list(cells)) and not _counts_rows(cells)):
+        if name or (_filled(cells) and not _counts_rows(cells)):
             table[name or f"column {index + 1}"] = list(cells)
     return table
 
@@ -167,9 +181,11 @@ def _counts_rows(cells: Sequence[str]) -> bool:
 
 def _tidy(name: str, cells: list[str], separator: str, case: str) -> list[str]:
     """Return a column with one spelling for each value."""
+    if " " not in (text := "".join(cells)) and text.isprintable() and not as_numbers(cells)[1]:
+        return cells  # Plain numbers, which may all differ.
     counts = Counter(cells)
     spelling = {cell: " ".join(cell.split()).replace("\u2212", "-") for cell in counts}
-    words = [text for text in set(spelling.values()) if as_number(canonical(text)) is None]
+    words = as_numbers(list(set(spelling.values())))[1]
     if any("," in word for word in words):
         respelled = _without_commas(name, words, set(spelling.values()), separator)
         spelling = {cell: respelled.get(text, text) for cell, text in spelling.items()}
@@ -177,19 +193,18 @@ def _tidy(name: str, cells: list[str], separator: str, case: str) -> list[str]:
         usual: dict[str, str] = {}
         for cell, _ in counts.most_common():
             text = spelling[cell]
-            chosen = usual.setdefault(spelling[cell].casefold(), spelling[cell])
-            if (
-                case == "auto"
-                and text != chosen
-                and len(text) < 3
-                and text.casefold() not in ("no", "ok")
-            ):
-                raise ValueError(
-                    f"column {name!r} has both {chosen!r} and {text!r}; say whether letter case "
-                    "matters with the case option: fold or keep."
-                )
-            spelling[cell] = chosen
+            spelling[cell] = folded_into(usual.setdefault(text.casefold(), text), text, name, case)
     return cells if all(k == v for k, v in spelling.items()) else [spelling[c] for c in cells]
+
+
+def folded_into(usual: str, word: str, column: str, case: str) -> str:
+    """Return the `usual` spelling of a word, unless it is a short code whose case may matter."""
+    if case == "auto" and word != usual and len(word) < 3 and word.casefold() not in ("no", "ok"):
+        raise ValueError(
+            f"column {column!r} has both {usual!r} and {word!r}; say whether letter case "
+            "matters with the case option: fold or keep."
+        )
+    return usual
 
 
 def _without_commas(name: str, words: list[str], texts: set[str], separator: str) -> dict[str, str]:

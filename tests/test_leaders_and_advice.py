@@ -2,6 +2,7 @@ import copy
 import itertools
 import math
 import pickle
+from functools import partial
 
 import networkx as nx
 import numpy as np
@@ -18,9 +19,9 @@ GRID = Paths(nx.grid_2d_graph(3, 3), (0, 0), (2, 2))
 
 def test_the_plain_leader_has_linear_regret_where_hedge_has_not():
     assert FollowTheLeader(Experts(2)).play(ALTERNATING).regret >= 499
-    for learner in Hedge(Experts(2), seed=0), FollowTheLeader(Experts(2), perturbed=True, seed=0):
-        trace = learner.play(ALTERNATING)
-        assert trace.regret <= trace.bound < 150
+    for make in partial(Hedge, Experts(2)), partial(FollowTheLeader, Experts(2), True):
+        traces = [make(seed=seed).play(ALTERNATING) for seed in range(12)]  # It bounds the mean.
+        assert np.mean([trace.regret for trace in traces]) <= traces[0].bound < 150
 
 
 @pytest.mark.parametrize("engine", ["lazy", "explicit"])
@@ -235,3 +236,14 @@ def test_copies_go_on_alike(learner, columns):
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_weights_come_back_from_huge_losses():
+    learner = hedge.FixedShare(2, rate=1, share=0)
+    learner.play([[1e20, 0], [0, 1e20]])
+    assert learner.weights == pytest.approx([0.5, 0.5])
+
+
+def test_an_error_keeps_the_experts_name():
+    with pytest.raises(ValueError, match="no forecast for 'losses'"):
+        hedge.Forecaster(["losses", "b"]).update({"b": 1}, 3)
