@@ -4,7 +4,7 @@ import numpy as np
 
 from hedge.compiler.budget import Meter
 from hedge.compiler.circuits.weighted import WeightedCircuit
-from hedge.compiler.diagrams.inplace import Pool, add_cubes, weigh
+from hedge.compiler.diagrams.inplace import Pool, add_cubes
 from hedge.compiler.diagrams.layers import EDGE_BYTES, Layers
 from hedge.compiler.engine import ExactEngine
 from hedge.compiler.ledger import Ledger
@@ -21,7 +21,7 @@ class DiagramEngine(ExactEngine):
     def __init__(self, network: Network, meter: Meter) -> None:
         super().__init__(network, meter)
         self._lightest = np.inf
-        self._load(self.support.layers(meter), 1.0, meter, merged=True)
+        self._load(self.support.layers(meter), meter, merged=True)
 
     def size(self) -> dict[str, int]:
         nodes, edges = self._pool.levels["size"][:-1].sum(), self._pool.state["edges"][0]
@@ -29,11 +29,7 @@ class DiagramEngine(ExactEngine):
 
     def log_partition(self, network: Network, rate: float, meter: Meter) -> float:
         self._catch_up(network, meter)
-        state = self._pool.state[0]
-        if state["rate"] != rate:
-            weigh(self._pool, rate)
-        log_weight = self._pool.nodes["log_weight"][0]
-        return float(network.log_constant(rate) - rate * state["offset"] + log_weight)
+        return network.log_constant(rate) + self._pool.log_weight(rate)
 
     def _distribution(self, network: Network, rate: float, meter: Meter) -> WeightedCircuit:
         return self.circuit(network, rate, meter)
@@ -60,22 +56,22 @@ class DiagramEngine(ExactEngine):
                 (constraint,) = ledger.merged(start, start + 1)
                 layers = Layers.of_constraint(network.space, constraint, meter)
                 layers = self._pool.layers(network.space).plus(layers, meter)
-                self._load(self._merged(layers, meter), state["rate"], meter, merged=True)
+                self._load(self._merged(layers, meter), meter, merged=True)
                 start += 1
             elif overgrown or state["crowded"]:
                 layers = self._pool.layers(network.space)
                 layers = self._merged(layers, meter) if overgrown else layers
-                self._load(layers, state["rate"], meter, merged=overgrown)
+                self._load(layers, meter, merged=overgrown)
         self._seen = network.size
 
     def _merged(self, layers: Layers, meter: Meter) -> Layers:
         meter.reserve(self.n_bytes + 2 * EDGE_BYTES * layers.n_edges, "diagram")
         return layers.merged(meter, GRAIN * self._lightest if self._lightest < np.inf else 0.0)
 
-    def _load(self, layers: Layers, rate: float, meter: Meter, *, merged: bool) -> None:
+    def _load(self, layers: Layers, meter: Meter, *, merged: bool) -> None:
         n_bytes = Pool.bytes_for(layers)
         meter.reserve(self.n_bytes + n_bytes, "diagram")
-        self._pool, self.n_bytes = Pool.of(layers, rate), n_bytes
+        self._pool, self.n_bytes = Pool.of(layers), n_bytes
         if merged:
             self._most_edges = int(_GROWTH * layers.n_edges) + _SMALL
 

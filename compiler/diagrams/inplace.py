@@ -2,8 +2,12 @@
 
 A cube touches only the nodes that can be reached inside it. Level by level, a node that is
 reached from inside by all of its references is updated in place; any other is split in two.
+
+Weights are plain doubles. `weigh` scales every node's to 1, and from then on they only fall, so
+one that underflows is worth nothing to the root until that is faint too; then `weigh` runs again.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -29,10 +33,12 @@ _NODE = np.dtype(
     [
         ("references", "i4"),
         ("inside", "i4"),  # Scratch: references from inside the cube; then -1 - its inside twin.
-        ("log_weight", "f8"),
     ]
 )
-_STATE = np.dtype([("offset", "f8"), ("rate", "f8"), ("edges", "i8"), ("crowded", "i8")])
+_STATE = np.dtype(
+    [("offset", "f8"), ("rate", "f8"), ("log_scale", "f8"), ("edges", "i8"), ("crowded", "i8")]
+)
+_FAINT, _NOTHING = 1e-200, 1e-250  # For the root; and for any weight, to keep off slow denormals.
 
 
 class Pool(NamedTuple):
@@ -42,14 +48,16 @@ class Pool(NamedTuple):
     nodes: Records
     child: Children
     loss: Floats
+    share: Floats  # By edge: a node's weight is the sum of each share times its child's weight.
+    weight: Floats
     touched: Children  # Scratch, laid out as the nodes: the rows that the cube reaches.
     values: Ints  # Scratch, by literal: the values, those that the cube allows first.
     log_prior: Floats
     state: Records
 
     @classmethod
-    def of(cls, layers: Layers, rate: float) -> "Pool":
-        """Return a pool that holds a diagram."""
+    def of(cls, layers: Layers) -> "Pool":
+        """Return a pool that holds a diagram, not yet weighed."""
         space, levels = layers.space, _lay_out(layers)
         n_nodes, n_edges = int(levels["node"][-1]) + 1, int(levels["edge"][-1])
         pool = cls(
@@ -57,10 +65,12 @@ class Pool(NamedTuple):
             np.zeros(n_nodes, _NODE),
             np.empty(n_edges, np.int32),
             np.empty(n_edges),
+            np.zeros(n_edges),
+            np.zeros(n_nodes),
             np.empty(n_nodes, np.int32),
             np.empty(space.n_literals, np.int64),
             space.log_prior,
-            np.array([(layers.offset, rate, layers.n_edges, 0)], _STATE),
+            np.array([(layers.offset, 0, 0, layers.n_edges, 0)], _STATE),
         )
         views = pool.layers(space)
         for view, level in zip(
@@ -68,14 +78,20 @@ class Pool(NamedTuple):
         ):
             view[:] = level
         _count_references(pool)
-        weigh(pool, rate)
         return pool
 
     @staticmethod
     def bytes_for(layers: Layers) -> int:
         """Return the size of the pool for a diagram."""
         end = _lay_out(layers)[-1]
-        return int(end["edge"] * EDGE_BYTES + end["node"] * (_NODE.itemsize + 4))
+        return int(end["edge"] * (EDGE_BYTES + 8) + end["node"] * (_NODE.itemsize + 12))
+
+    def log_weight(self, rate: float) -> float:
+        """Return the log of the total weight at `rate`."""
+        if self.state.item(0)[1] != rate or self.weight.item(0) < _FAINT:
+            _weigh(self, rate)
+        offset, _, log_scale, *_ = self.state.item(0)
+        return float(log_scale - rate * offset + math.log(self.weight.item(0)))
 
     def layers(self, space: Space) -> Layers:
         """Return a view of the diagram."""
@@ -89,7 +105,7 @@ class Pool(NamedTuple):
 def _lay_out(layers: Layers) -> Records:
     levels = np.zeros(len(layers.children) + 1, _LEVEL)
     levels["size"] = [*map(len, layers.children), 1]
-    levels["capacity"] = 4 * levels["size"] + min(512, 2**17 // len(levels))
+    levels["capacity"] = 3 * levels["size"] + min(512, 2**17 // len(levels))
     levels["width"][:-1] = layers.space.sizes[layers.space.order]
     levels["literal"][:-1] = layers.space.start[layers.space.order]
     levels["node"][1:] = np.cumsum(levels["capacity"])[:-1]
@@ -107,29 +123,34 @@ def _count_references(pool: Pool) -> None:
 
 
 @helper
-def _weigh_node(pool: Pool, level: Record, below: int, row: int, rate: float) -> None:
-    """Recompute a node's log weight from its children's."""
+def _share_out(pool: Pool, level: Record, below: int, row: int, rate: float) -> float:
+    """Fill in a node's shares from its children's log weights, and return its own."""
     first, top, total = level.edge + row * level.width, -np.inf, 0.0
+    child, loss, share = pool.child[first:], pool.loss[first:], pool.share[first:]
     for value in range(level.width):
-        child = pool.child[first + value]
-        if child != DEAD:
-            term = pool.log_prior[level.literal + value] - rate * pool.loss[first + value]
-            term += pool.nodes[below + child].log_weight
-            if term > top:
-                total, top = total * np.exp(top - term) + 1.0 if total else 1.0, term
-            elif term > top - 40:
-                total += np.exp(term - top)
-    pool.nodes[level.node + row].log_weight = top + np.log(total)
+        log = pool.log_prior[level.literal + value] - rate * loss[value]
+        share[value] = -np.inf if child[value] == DEAD else log + pool.weight[below + child[value]]
+        top = max(top, share[value])
+    for value in range(level.width):
+        share[value] = np.exp(share[value] - top) if share[value] - top > -600 else 0.0
+        total += share[value]
+    for value in range(level.width):
+        share[value] *= 1 / max(total, 1.0)
+    return float(top + np.log(total))
 
 
 @kernel
-def weigh(pool: Pool, rate: float) -> None:
-    """Recompute every node's weight at `rate`."""
-    pool.state[0].rate = rate
+def _weigh(pool: Pool, rate: float) -> None:
+    """Compute the shares at `rate`, such that every node weighs 1."""
+    state, weight = pool.state[0], pool.weight
+    weight[len(weight) - 1] = 0.0  # A level holds logs until the one above it is done.
     for depth in range(len(pool.levels) - 2, -1, -1):
-        level = pool.levels[depth]
+        level, below = pool.levels[depth], pool.levels[depth + 1]
         for row in range(level.size):
-            _weigh_node(pool, level, pool.levels[depth + 1].node, row, rate)
+            weight[level.node + row] = _share_out(pool, level, below.node, row, rate)
+        for row in range(below.size):
+            weight[below.node + row] = 1.0
+    state.rate, state.log_scale, weight[0] = rate, weight[0], 1.0
 
 
 @helper
@@ -184,6 +205,7 @@ def _split(pool: Pool, level: Record, below: int) -> int:
         for value in range(level.width):
             child = pool.child[new + value] = pool.child[old + value]
             pool.loss[new + value] = pool.loss[old + value]
+            pool.share[new + value] = pool.share[old + value]
             if child != DEAD:
                 pool.nodes[below + child].references += 1
     return int(level.size - before)
@@ -206,10 +228,25 @@ def _redirect(pool: Pool, level: Record, below: Record, n_twins: int) -> None:
 @helper
 def _charge(pool: Pool, level: Record, start: int, stop: int, weight: float) -> None:
     """Add `weight` to the touched nodes' edges for a stretch of the listed values."""
+    factor, values = np.exp(-pool.state[0].rate * weight), pool.values[level.literal :]
     for index in range(level.touched):
         first = level.edge + pool.touched[level.node + index] * level.width
         for place in range(start, stop):
-            pool.loss[first + pool.values[level.literal + place]] += weight
+            edge = np.uint64(first + values[place])
+            share = pool.share[edge] * factor
+            pool.share[edge] = share if share > _NOTHING else 0.0
+            pool.loss[edge] += weight
+
+
+@helper
+def _add_up(pool: Pool, level: Record, below: int) -> None:
+    """Recompute the touched nodes' weights. A dead edge has no share."""
+    for index in range(level.touched):
+        row, total = pool.touched[level.node + index], 0.0
+        first = np.uint64(level.edge + row * level.width)
+        for edge in range(first, first + np.uint64(level.width)):
+            total += pool.share[edge] * pool.weight[np.uint64(below + pool.child[edge])]
+        pool.weight[level.node + row] = total if total > _NOTHING else 0.0
 
 
 @helper
@@ -231,11 +268,10 @@ def _add_cube(pool: Pool, cube: Words, weight: float, inside: bool) -> int:
     if inside:
         _charge(pool, pool.levels[last], 0, pool.levels[last].open, weight)
     for depth in range(last, -1, -1):
-        level, under = pool.levels[depth], pool.levels[depth + 1].node
+        level = pool.levels[depth]
         if not inside:
             _charge(pool, level, level.open, level.width, weight)
-        for index in range(level.touched):
-            _weigh_node(pool, level, under, pool.touched[level.node + index], state.rate)
+        _add_up(pool, level, pool.levels[depth + 1].node)
         work += 10 * (level.touched + 1) * level.width
     return work
 
