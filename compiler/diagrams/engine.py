@@ -21,7 +21,7 @@ class DiagramEngine(ExactEngine):
     def __init__(self, network: Network, meter: Meter) -> None:
         super().__init__(network, meter)
         self._lightest = np.inf
-        self._load(self.support.layers(meter), meter, merged=True)
+        self._renew(self.support.layers(meter), meter)
 
     def size(self) -> dict[str, int]:
         nodes, edges = self._pool.levels["size"][:-1].sum(), self._pool.state["edges"][0]
@@ -36,44 +36,49 @@ class DiagramEngine(ExactEngine):
 
     def circuit(self, network: Network, rate: float, meter: Meter) -> WeightedCircuit:
         """Return the diagram, frozen."""
-        self._catch_up(network, meter)
-        layers = self._merged(self._pool.layers(network.space), meter)
+        layers = self.layers(network, meter)
         meter.reserve(self.n_bytes + 80 * layers.n_edges, "diagram's circuit")
         return weighted(layers, network, rate)
 
+    def layers(self, network: Network, meter: Meter) -> Layers:
+        """Return the merged diagram of the loss, less the network's offset."""
+        self._catch_up(network, meter)
+        return self._merged(self._pool.layers(network.space), meter)
+
     def _catch_up(self, network: Network, meter: Meter) -> None:
-        ledger, start, stop = network.ledger, self._seen, network.size
+        space, ledger, start, stop = network.space, network.ledger, self._seen, network.size
         if stop - start > 64:  # Equal conditions are added once.
             constraints = ledger.merged(start, stop)
-            ledger, start, stop = Ledger.of(constraints, network.space.n_words), 0, len(constraints)
-        self._lightest = ledger.weight[start:stop].min(initial=self._lightest)
+            ledger, start, stop = Ledger.of(constraints, space.n_words), 0, len(constraints)
+        self._lightest = min([self._lightest, *ledger.weight[start:stop].tolist()])
         while start < stop:
             meter.check_time()
             start = add_cubes(self._pool, ledger, start, stop, self._most_edges)
-            state = self._pool.state[0]
-            overgrown = state["edges"] > self._most_edges
+            *_, n_edges, crowded = self._pool.state.item(0)
             if start < stop and ledger.first[start + 1] > ledger.first[start] + 1:
                 (constraint,) = ledger.merged(start, start + 1)
-                layers = Layers.of_constraint(network.space, constraint, meter)
-                layers = self._pool.layers(network.space).plus(layers, meter)
-                self._load(self._merged(layers, meter), meter, merged=True)
+                own = Layers.of_constraint(space, constraint, meter)
+                self._renew(self._pool.layers(space).plus(own, meter), meter)
                 start += 1
-            elif overgrown or state["crowded"]:
-                layers = self._pool.layers(network.space)
-                layers = self._merged(layers, meter) if overgrown else layers
-                self._load(layers, meter, merged=overgrown)
+            elif n_edges > self._most_edges:
+                self._renew(self._pool.layers(space), meter)
+            elif crowded:
+                self._load(self._pool.layers(space), meter)
         self._seen = network.size
 
     def _merged(self, layers: Layers, meter: Meter) -> Layers:
         meter.reserve(self.n_bytes + 2 * EDGE_BYTES * layers.n_edges, "diagram")
         return layers.merged(meter, GRAIN * self._lightest if self._lightest < np.inf else 0.0)
 
-    def _load(self, layers: Layers, meter: Meter, *, merged: bool) -> None:
+    def _renew(self, layers: Layers, meter: Meter) -> None:
+        layers = self._merged(layers, meter)
+        self._load(layers, meter)
+        self._most_edges = int(_GROWTH * layers.n_edges) + _SMALL
+
+    def _load(self, layers: Layers, meter: Meter) -> None:
         n_bytes = Pool.bytes_for(layers)
         meter.reserve(self.n_bytes + n_bytes, "diagram")
         self._pool, self.n_bytes = Pool.of(layers), n_bytes
-        if merged:
-            self._most_edges = int(_GROWTH * layers.n_edges) + _SMALL
 
 
 def weighted(layers: Layers, network: Network, rate: float) -> WeightedCircuit:

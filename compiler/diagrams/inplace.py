@@ -8,11 +8,12 @@ one that underflows is worth nothing to the root until that is faint too; then `
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hedge.compiler.diagrams.layers import DEAD, EDGE_BYTES, Children, Layers
+from hedge.compiler.diagrams.prefetch import prefetch
 from hedge.compiler.jit import SLICE, Floats, Ints, Record, Records, Words, helper, kernel
 from hedge.compiler.ledger import Ledger, excludes
 from hedge.compiler.space import Space
@@ -170,16 +171,27 @@ def _list_values(pool: Pool, cube: Words) -> int:
 
 
 @helper
+def _row(pool: Pool, level: Record, index: int, one: Any, other: Any) -> int:
+    """Return a touched node's first edge, and start loading a later one's edges of two arrays."""
+    later = pool.touched[level.node + min(index + 12, level.touched - 1)]
+    for edge in (level.edge + later * level.width, level.edge + (later + 1) * level.width - 1):
+        prefetch(one, edge)
+        prefetch(other, edge)
+    return int(level.edge + pool.touched[level.node + index] * level.width)
+
+
+@helper
 def _reach(pool: Pool, level: Record, below: Record) -> None:
     """List the nodes below that the touched nodes reach inside the cube, and count the edges."""
-    size = 0
+    values, nodes = pool.values[level.literal :][: level.open], pool.nodes[below.node :]
+    touched, size = pool.touched[below.node :], 0
     for index in range(level.touched):
-        first = level.edge + pool.touched[level.node + index] * level.width
-        for place in range(level.open):
-            child = pool.child[first + pool.values[level.literal + place]]
+        first = _row(pool, level, index, pool.child, pool.child)
+        for place in range(len(values)):
+            child = pool.child[np.uint64(first + values[place])]
             if child != DEAD:
-                node = pool.nodes[below.node + child]
-                pool.touched[below.node + size] = child
+                node = nodes[np.uint32(child)]
+                touched[np.uint32(size)] = child
                 size += node.inside == 0
                 node.inside += 1
     below.touched = size
@@ -228,10 +240,10 @@ def _redirect(pool: Pool, level: Record, below: Record, n_twins: int) -> None:
 @helper
 def _charge(pool: Pool, level: Record, start: int, stop: int, weight: float) -> None:
     """Add `weight` to the touched nodes' edges for a stretch of the listed values."""
-    factor, values = np.exp(-pool.state[0].rate * weight), pool.values[level.literal :]
+    factor, values = np.exp(-pool.state[0].rate * weight), pool.values[level.literal :][start:stop]
     for index in range(level.touched):
-        first = level.edge + pool.touched[level.node + index] * level.width
-        for place in range(start, stop):
+        first = _row(pool, level, index, pool.share, pool.loss)
+        for place in range(len(values)):
             edge = np.uint64(first + values[place])
             share = pool.share[edge] * factor
             pool.share[edge] = share if share > _NOTHING else 0.0
@@ -243,7 +255,7 @@ def _add_up(pool: Pool, level: Record, below: int) -> None:
     """Recompute the touched nodes' weights. A dead edge has no share."""
     for index in range(level.touched):
         row, total = pool.touched[level.node + index], 0.0
-        first = np.uint64(level.edge + row * level.width)
+        first = np.uint64(_row(pool, level, index, pool.share, pool.child))
         for edge in range(first, first + np.uint64(level.width)):
             total += pool.share[edge] * pool.weight[np.uint64(below + pool.child[edge])]
         pool.weight[level.node + row] = total if total > _NOTHING else 0.0
