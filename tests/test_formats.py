@@ -241,6 +241,40 @@ def test_no_prefix_of_a_file_passes_for_another_formula(text):
         assert models == set(parsed(text))
 
 
+def random_nnf(rng, n):
+    """Return a decomposable circuit's lines, its models, and whether it is deterministic."""
+    rows = np.arange(2**n)
+    lines = [f"L {sign * (v + 1)}" for v in range(n) for sign in (1, -1)]
+    nodes = [({v}, (rows >> v & 1) == value) for v in range(n) for value in (1, 0)]
+    deterministic = True
+    while len(nodes) < 2 * n + 8:
+        i, j = rng.integers(len(nodes), size=2)
+        (mine, left), (theirs, right) = nodes[i], nodes[j]
+        overlap = (left & right).any()
+        if not mine & theirs and rng.random() < 0.9:
+            lines.append(f"A 2 {i} {j}")
+            nodes.append((mine | theirs, left & right))
+        elif not overlap or rng.random() < 0.1:
+            lines.append(f"O {rng.integers(n + 1)} 2 {i} {j}")
+            nodes.append((mine | theirs, left | right))
+            deterministic &= not overlap
+    return lines, int(nodes[-1][1].sum()), deterministic
+
+
+def test_a_circuit_is_counted_rightly_or_refused_as_not_deterministic():
+    rng, n_refused = np.random.default_rng(0), 0
+    for _ in range(300):
+        lines, count, deterministic = random_nnf(rng, 4)
+        text = " / ".join([f"nnf {len(lines)} 16 4", *lines])
+        if deterministic:
+            assert read(text).count() == count
+        else:
+            n_refused += 1
+            with pytest.raises(ValueError, match="not deterministic"):
+                read(text)
+    assert 50 < n_refused < 250
+
+
 _WORDS = (
     "p cnf wcnf nnf c weight h L A O o a t f % 0 0 0 0 1 1 2 2 3 -1 -2 0.5 1e999 \n \n \n \n \n"
 )

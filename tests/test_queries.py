@@ -230,6 +230,16 @@ def test_a_long_list_of_cases():
     assert learner.log_partition() == pytest.approx(math.log(2**40 * (1 + 2 / math.e) / 3))
 
 
+@pytest.mark.parametrize("rate", [0.0, 0.5, 40.0, 1e6])
+def test_the_diagram_keeps_ln_z_while_weights_underflow_and_come_back(rate):
+    cls, (X, y) = Monomials(6, prior="short"), planted(6, 1500, 0.45)
+    diagram, table = (Hedge(cls, rate, engine=e) for e in ("diagram", "explicit"))
+    for now, (x, label) in enumerate(zip(X, y, strict=True)):
+        for learner in (diagram, table):
+            learner.update(x, label if now < 1000 else 1)
+        assert diagram.log_partition() == pytest.approx(table.log_partition(), rel=1e-12)
+
+
 def test_maxsat_needs_no_circuit():
     rng = np.random.default_rng(0)
     clauses = [rng.choice(200, 3, replace=False) + 1 for _ in range(900)]

@@ -1,10 +1,11 @@
+import math
 from itertools import combinations, permutations
 
 import numpy as np
 import pytest
 
 from hedge import Hedge
-from hedge.classes import Experts, Rankings, Subsets
+from hedge.classes import Experts, Rankings, Subsets, Variable, when
 from hedge.testing import BruteForce, check_class, check_frequencies
 
 
@@ -38,6 +39,25 @@ def test_huge_losses_and_bad_ones():
     assert learner.marginals() == pytest.approx([0.731059, 0.268941], abs=1e-6)
 
 
+@pytest.mark.parametrize("loss", [1e6, 1e20, 1e90])
+def test_ties_stay_ties_under_any_common_loss(loss):
+    learner = Hedge(Experts(3), rate=1, seed=0)
+    learner.update([loss] * 3)
+    assert learner.marginals() == pytest.approx([1 / 3] * 3, abs=1e-12)
+    assert learner.entropy() == pytest.approx(np.log(3), abs=1e-12)
+    check_frequencies(learner.sample(3000), list(learner.cls), np.full(3, 1 / 3))
+
+
+@pytest.mark.parametrize("loss", [0.1, 1.5, 1e4])
+def test_large_circuits_in_and_out_of_the_range_of_doubles(loss):
+    learner = Hedge(Subsets(1200, 600), rate=1)
+    learner.update(np.full(1200, loss))
+    log_count = math.log(math.comb(1200, 600))
+    assert learner.log_partition() == pytest.approx(log_count - 600 * loss, rel=1e-13)
+    assert learner.marginals() == pytest.approx(0.5, abs=1e-12)
+    assert learner.entropy() == pytest.approx(log_count, rel=1e-12)
+
+
 def test_an_underflowed_weight_comes_back():
     learner = Hedge(Experts(2), rate=1)
     learner.play([(1, 0)] * 2000 + [(0, 1)] * 2000)
@@ -59,19 +79,34 @@ def test_losses_by_name():
         assert learner.network.linear.tolist() == [0.5, 3.0]
 
 
-def test_a_batch_of_what_ifs():
+@pytest.mark.parametrize("most_nodes", [0, 1000])
+def test_a_batch_of_what_ifs(most_nodes, monkeypatch):
+    monkeypatch.setattr("hedge.compiler.circuits.batches._MOST_NODES", most_nodes)
     cls, rng = Subsets(6, 2), np.random.default_rng(0)
     first, rows = rng.normal(size=6), rng.integers(-2, 3, (4, 6)) * [[1], [1e6], [0.3], [1]]
     learner = Hedge(cls, 0.7, 0)
     learner.update(first)
-    found = learner.compile("ddnnf").evaluate(rows.repeat(2000, axis=0))
+    found = learner.compile("ddnnf").evaluate(np.tile(rows, (2001, 1)))
     for index, row in enumerate(rows):
-        truth, own = BruteForce(cls, cls), slice(2000 * index, 2000 * index + 2000)
+        truth, own = BruteForce(cls, cls), slice(index, None, 4)
         truth.update((first + row,))
         chances, log_partition = truth.weigh(0.7)
         assert found.log_partitions[own] == pytest.approx(log_partition)
         assert found.marginals[own][-1] == pytest.approx(chances @ truth.values)
         check_frequencies(list(map(tuple, found.draws[own].tolist())), truth.values, chances)
+
+
+def test_a_batch_keeps_the_prior_and_earlier_conditions():
+    cls = Subsets(4, 2)
+    cls.variables = [Variable(v.name, (0, 1), (1, 2 + i)) for i, v in enumerate(cls.variables)]
+    cls.initial = [when({"0": 1, "2": 0}, weight=1.5)]
+    rows = np.random.default_rng(0).normal(size=(3, 4))
+    found = Hedge(cls, 0.7).compile("diagram").evaluate(rows)
+    for index, row in enumerate(rows):
+        learner = Hedge(cls, 0.7, engine="explicit")
+        learner.update(row)
+        assert found.log_partitions[index] == pytest.approx(learner.log_partition(), abs=1e-12)
+        assert found.marginals[index] == pytest.approx(learner.marginals(), abs=1e-12)
 
 
 def test_whole_numbers_that_name_items_are_not_positions():

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,7 +31,7 @@ class Circuit:
     costs: Floats
     gates: Indices
 
-    @property
+    @cached_property
     def n_leaves(self) -> int:
         """The number of nodes that are not gates."""
         return FIRST_LITERAL + self.space.n_literals + len(self.costs)

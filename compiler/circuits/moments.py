@@ -4,8 +4,6 @@ import numpy as np
 
 from hedge.compiler.budget import Meter
 from hedge.compiler.circuits.circuit import FIRST_LITERAL
-from hedge.compiler.circuits.passes import Values
-from hedge.compiler.circuits.semirings import Semiring, ratio, times
 from hedge.compiler.circuits.weighted import WeightedCircuit
 from hedge.compiler.distribution import Distribution
 from hedge.compiler.jit import Floats, Indices, helper, kernel
@@ -30,33 +28,21 @@ def co_occurrences(distribution: Distribution, meter: Meter) -> Floats:
 
 def _by_passes(weighted: WeightedCircuit, meter: Meter) -> Floats:
     """Return the matrix a few columns at a time, each from one pass up and one down."""
-    (ring, values, _), gates = weighted.evaluated, weighted.circuit.gates
-    chances = weighted.marginals()[1::2]
-    width = min(len(chances), max(4, _CELLS // len(values)))
-    meter.reserve(16 * width * len(values), "pass for co-occurrences")
-    shares, together = np.empty((len(gates), 2)), np.diag(chances)
-    _fill_shares(ring, gates, values, shares)
+    gates, chances = weighted.circuit.gates, weighted.marginals()[1::2]
+    n_nodes = weighted.circuit.n_leaves + len(gates)
+    width = min(len(chances), max(4, _CELLS // n_nodes))
+    meter.reserve(16 * width * n_nodes, "pass for co-occurrences")
+    shares, together = weighted.shares(), np.diag(chances)
     leaves = FIRST_LITERAL + 1 + 2 * np.arange(len(chances))
-    below, above = np.empty((2, len(values), width))
+    below, above = np.empty((2, n_nodes, width))
     for start in range(0, len(chances), width):
         meter.check_time()
         columns = leaves[start : start + width]
         below[: weighted.circuit.n_leaves], above[:] = 0.0, 0.0
         below[columns, np.arange(len(columns))] = 1.0
-        _sweep_means(gates, shares, below, above, np.zeros(len(values)))
+        _sweep_means(gates, shares, below, above, np.zeros(n_nodes))
         together[:, start : start + width] += above[leaves, : len(columns)]
     return together
-
-
-@kernel
-def _fill_shares(ring: Semiring, gates: Indices, values: Values, shares: Floats) -> None:
-    """Find the probability of each of a gate's two terms, given the gate."""
-    first = len(values) - len(gates)
-    for gate in range(len(gates)):
-        for side in range(2):
-            term = times(ring, values[gates[gate, 2 * side]], values[gates[gate, 2 * side + 1]])
-            share = ratio(ring, term, values[first + gate])
-            shares[gate, side] = share if share > 1e-150 else 0.0  # Not NaN, nor a slow denormal.
 
 
 @kernel

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from hedge.compiler.circuits.semirings import Semiring, plus, ratio, times
+from hedge.compiler.circuits.semirings import Semiring, plus, terms, times
 from hedge.compiler.jit import Floats, Indices, Ints, Source, helper, kernel, uniform
 
 Values = NDArray[Any]
@@ -21,22 +21,41 @@ def sweep_up(ring: Semiring, gates: Indices, values: Values) -> None:
         out[gate] = plus(ring, left, right)
 
 
+@helper
+def _terms_of(gate: Indices, values: Values) -> tuple[float, float]:
+    return terms(values[gate[0]], values[gate[1]], values[gate[2]], values[gate[3]])
+
+
 @kernel
-def sweep_down(ring: Semiring, gates: Indices, values: Values, flow: Floats) -> None:
-    """Spread `flow` down from the root, so that it is each node's probability of being used."""
+def sweep_down(gates: Indices, values: Values, flow: Floats) -> None:
+    """Fill in `flow`, which is all zeros, with each node's probability of being used."""
     first = len(values) - len(gates)
+    own, flow[len(flow) - 1] = flow[first:], 1.0
     for gate in range(len(gates) - 1, -1, -1):
-        arriving = flow[first + gate]
+        arriving = own[np.uint32(gate)]
         if arriving > 0:
-            a, b, c, d = gates[gate, 0], gates[gate, 1], gates[gate, 2], gates[gate, 3]
+            row = gates[np.uint32(gate)]
+            a, b, c, d = row[0], row[1], row[2], row[3]
             if c:
-                total = values[first + gate]
-                right = arriving * ratio(ring, times(ring, values[c], values[d]), total)
-                flow[c] += right
-                flow[d] += right
-                arriving *= ratio(ring, times(ring, values[a], values[b]), total)
+                left, right = _terms_of(row, values)
+                whole = left + right
+                flow[c] += arriving * (right / whole)
+                flow[d] += arriving * (right / whole)
+                arriving *= left / whole
             flow[a] += arriving
             flow[b] += arriving
+    for leaf in range(first):
+        flow[leaf] = min(flow[leaf], 1.0)
+
+
+@kernel
+def fill_shares(gates: Indices, values: Values, shares: Floats) -> None:
+    """Find the probability of each of a gate's two terms, given the gate."""
+    for gate in range(len(gates)):
+        left, right = _terms_of(gates[gate], values)
+        for side, term in enumerate((left, right)):
+            share = term / (left + right)
+            shares[gate, side] = share if share > 1e-150 else 0.0  # Not NaN, nor a slow denormal.
 
 
 @helper
@@ -48,27 +67,30 @@ def _assign(node: Any, owner: Ints, start: Ints, out: Indices) -> None:
 
 @kernel
 def draw(
-    ring: Semiring,
     gates: Indices,
     values: Values,
     owner: Ints,
     start: Ints,
     stack: Indices,
     out: Indices,
-    source: Source,
+    next_double: int,
+    state: int,
 ) -> None:
-    """Fill each row of `out` by walking down from the root, choosing terms by their weight."""
-    first = len(values) - len(gates)
+    """Fill each row of `out` by walking down from the root, choosing terms by their weight.
+
+    The source comes in its two parts, since a named tuple costs as much as a small draw.
+    """
+    first, source = len(values) - len(gates), Source(next_double, state)
     for row in range(len(out)):
         stack[0], size = len(values) - 1, 1
         while size:
             size -= 1
             node = np.int64(stack[size])
             while node >= first:
-                gate, side = gates[node - first], 0
+                gate, side = gates[np.uint32(node - first)], 0
                 if gate[2]:
-                    left = times(ring, values[gate[0]], values[gate[1]])
-                    side = 0 if uniform(source) < ratio(ring, left, values[node]) else 2
+                    left, right = _terms_of(gate, values)
+                    side = 0 if uniform(source) < left / (left + right) else 2
                 stack[size], node = gate[side + 1], np.int64(gate[side])
                 size += 1
             _assign(node, owner, start, out[row])

@@ -4,11 +4,12 @@ import numpy as np
 
 from hedge.compiler.circuits.passes import sweep_up
 from hedge.compiler.circuits.semirings import Plain
-from hedge.compiler.jit import Flags, Floats, Indices, Ints, helper, kernel
+from hedge.compiler.jit import Flags, Floats, Indices, Ints, helper, kernel, total_of
 
 # Each variable's weights sum to 1, so no node and no derivative exceeds 1. A node that underflows
 # is then worth under 1e-308 to the root, and plain doubles are exact while the root is far above.
 _LEAST_ROOT = 1e-250
+_STRETCH, _LOOK = 2**15, 2**9  # After each stretch of gates, the last few are looked at.
 
 
 @helper
@@ -33,9 +34,13 @@ def _normalise(start: Ints, log_leaves: Floats, values: Floats) -> float:
 
 @kernel
 def evaluate(gates: Indices, start: Ints, log_leaves: Floats, values: Floats) -> float:
-    """Fill in every node's value; return the root's log, or -inf if doubles are not exact here."""
+    """Fill in every node's value; return the root's log, or -inf if doubles may not be exact."""
     log_scale = _normalise(start, log_leaves, values)
-    sweep_up(Plain(0), gates, values)
+    for done in range(0, len(gates), _STRETCH):
+        end = len(log_leaves) + done
+        if log_scale == -np.inf or (done and total_of(values[end - _LOOK : end]) < _LEAST_ROOT):
+            return -np.inf  # The root is likely to be faint too, so the rest would be wasted.
+        sweep_up(Plain(0), gates[done : done + _STRETCH], values[: end + _STRETCH])
     return float(log_scale + np.log(values[-1])) if values[-1] > _LEAST_ROOT else -np.inf
 
 

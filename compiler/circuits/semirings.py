@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+from numba import types
 from numba.extending import overload
 from numpy.typing import NDArray
 
@@ -12,7 +13,8 @@ from hedge.compiler.jit import Floats, bits_of, float_of, helper, kernel
 
 _LOG_2 = float(np.log(2))
 _ZERO = -1e290  # The exponent of a wide zero; products of zeros stay finite.
-_FRACTION = (1 << 52) - 1
+_LARGE, _BIAS = 2.0**256, 2.0**52 + 1023
+_OPTIONS = {"forceinline": True, "_nrt": False, "error_model": "numpy"}
 
 
 class Plain(NamedTuple):
@@ -22,7 +24,7 @@ class Plain(NamedTuple):
 
 
 class Wide(NamedTuple):
-    """A complex number's real part, in [1, 2), times 2 to the power of its imaginary part."""
+    """A complex number's real part, in [1, 2^256), times 2 to the power of its imaginary part."""
 
     unused: int = 0
 
@@ -54,8 +56,7 @@ def _operation(cases: dict[type, Callable[[Any, Any, Any], Any]]) -> Callable[..
     def operation(ring: Any, x: Any, y: Any) -> Any:
         raise TypeError("Only kernels can call a semiring's operations.")
 
-    options = {"forceinline": True, "_nrt": False, "error_model": "numpy"}
-    overload(operation, jit_options=options, strict=False)(
+    overload(operation, jit_options=_OPTIONS, strict=False)(
         lambda ring, x, y: cases[ring.instance_class]
     )
     return cast(Callable[..., Any], operation)
@@ -64,21 +65,25 @@ def _operation(cases: dict[type, Callable[[Any, Any, Any], Any]]) -> Callable[..
 @helper
 def _power_of_two(exponent: float) -> float:
     """Return 2 to a whole power; 0 for a very low one."""
-    return float(float_of((np.int64(max(exponent, -1023.0)) + 1023) << 52))
+    # Adding 2^52 leaves a whole number in the low bits.
+    return float(float_of(bits_of((exponent if exponent > -1023 else -1023.0) + _BIAS) << 52))
 
 
 @helper
-def _scaled(positive: float, exponent: float) -> complex:
-    """Return a normal double times 2 to a whole power, as a wide number."""
-    bits = bits_of(positive)
-    return complex(float_of((bits & _FRACTION) | (1023 << 52)), exponent + ((bits >> 52) - 1023))
+def _aligned(x: complex, y: complex) -> tuple[float, float, float]:
+    """Return the multiples of one power of two that two wide numbers are, and its exponent."""
+    top = x.imag if x.imag > y.imag else y.imag
+    return x.real * _power_of_two(x.imag - top), y.real * _power_of_two(y.imag - top), top
 
 
 def _wide_plus(ring: Any, x: Any, y: Any) -> Any:
-    if y.imag <= _ZERO:
-        return _scaled(x.real, max(x.imag, _ZERO))
-    top = max(x.imag, y.imag)
-    return _scaled(x.real * _power_of_two(x.imag - top) + y.real * _power_of_two(y.imag - top), top)
+    total, exponent = x.real, x.imag
+    if y.imag > _ZERO:
+        left, right, exponent = _aligned(x, y)
+        total = left + right
+    while total >= _LARGE:
+        total, exponent = total / _LARGE, exponent + 256
+    return complex(total, exponent)
 
 
 def _cheaper(ring: Any, x: Any, y: Any) -> Any:
@@ -96,7 +101,7 @@ times = _operation(
         Capped: lambda ring, x, y: x * y,
     }
 )
-"""Multiply; the result is fit only for `plus` and `ratio`, since it is not reduced."""
+"""Multiply; the result is fit only for `plus`, since it is not reduced."""
 
 plus = _operation(
     {
@@ -108,13 +113,17 @@ plus = _operation(
     }
 )
 
-ratio = _operation(
-    {
-        Plain: lambda ring, x, y: x / y,
-        Wide: lambda ring, x, y: x.real / y.real * _power_of_two(min(x.imag - y.imag, 0.0)),
-    }
-)
-"""Return a term's share of the sum that it is part of, as a double."""
+
+def terms(a: Any, b: Any, c: Any, d: Any) -> tuple[float, float]:
+    """Return doubles in the ratio of `a b` to `c d`, which are plain or wide; for kernels."""
+    raise TypeError("Only kernels can call a semiring's operations.")
+
+
+@overload(terms, jit_options=_OPTIONS, strict=False)  # type: ignore[untyped-decorator]
+def _terms(a: Any, b: Any, c: Any, d: Any) -> Any:
+    if isinstance(a, types.Complex):
+        return lambda a, b, c, d: _aligned(times(Wide(0), a, b), times(Wide(0), c, d))[:2]
+    return lambda a, b, c, d: (a * b, c * d)
 
 
 def widen(log_weights: Floats) -> NDArray[np.complex128]:

@@ -10,12 +10,10 @@ import numpy as np
 
 from hedge.compiler.circuits import passes, plain
 from hedge.compiler.circuits.circuit import FALSE, FIRST_LITERAL, Circuit
-from hedge.compiler.circuits.semirings import Cheapest, Plain, Wide, log_of_wide, widen
+from hedge.compiler.circuits.semirings import Cheapest, Wide, log_of_wide, widen
 from hedge.compiler.distribution import Distribution
 from hedge.compiler.jit import Floats, Indices, Source
 from hedge.compiler.space import Space
-
-_PLAIN, _WIDE = Plain(), Wide()
 
 
 class WeightedCircuit(Distribution):
@@ -50,37 +48,38 @@ class WeightedCircuit(Distribution):
             values,
         )
         self.log_constant = log_constant - rate * common
-        self.evaluated = self._exact(self._log_leaves, values, log_root)
-        self._leaf_flow: Floats | None = None
+        self._values, self._log_root = self._exact(self._log_leaves, values, log_root)
+        self._marginals: Floats | None = None
 
     def _exact(
         self, log_leaves: Floats, values: Floats, log_root: float
-    ) -> tuple[Plain | Wide, passes.Values, float]:
-        """Return the arithmetic that is exact here, the nodes' values, and the root's log."""
+    ) -> tuple[passes.Values, float]:
+        """Return the nodes' values and the root's log: the plain ones, if they are exact."""
         if log_root > -math.inf:
-            return _PLAIN, values, log_root
-        wide = self.circuit.evaluate(_WIDE, widen(log_leaves))
-        return _WIDE, wide, log_of_wide(wide[-1])
+            return values, log_root
+        wide = self.circuit.evaluate(Wide(), widen(log_leaves))
+        return wide, log_of_wide(wide[-1])
 
-    @property
     def _flow(self) -> Floats:
-        """Each leaf's probability."""
-        if self._leaf_flow is None:
-            ring, values, _ = self.evaluated
-            flow = np.zeros(len(values))
-            flow[-1] = 1.0
-            passes.sweep_down(ring, self.circuit.gates, values, flow)
-            self._leaf_flow = flow[: len(self._log_leaves)].copy()
-        return self._leaf_flow
+        """Return each node's probability of being used."""
+        flow = np.zeros(len(self._values))
+        passes.sweep_down(self.circuit.gates, self._values, flow)
+        return flow
+
+    def shares(self) -> Floats:
+        """Return the probabilities of each gate's two terms, given the gate."""
+        shares = np.empty((len(self.circuit.gates), 2))
+        passes.fill_shares(self.circuit.gates, self._values, shares)
+        return shares
 
     def log_mass(self, cube: int = 0) -> float:
         if not cube:
-            return self.evaluated[2]
+            return self._log_root
         closed = self.circuit.leaves(False, False, ~self.space.inside(cube), False)
         log_leaves = np.where(closed, -np.inf, self._log_leaves)
-        values = np.empty(len(self.evaluated[1]))
+        values = np.empty(len(self._values))
         log_root = plain.evaluate(self.circuit.gates, self.space.start, log_leaves, values)
-        return self._exact(log_leaves, values, log_root)[2]
+        return self._exact(log_leaves, values, log_root)[1]
 
     def given(self, cube: int) -> "WeightedCircuit":
         space = self.space.within(cube)
@@ -90,16 +89,20 @@ class WeightedCircuit(Distribution):
         return self.circuit.count(self.space.allowed)
 
     def marginals(self) -> Floats:
-        return np.minimum(self._flow[FIRST_LITERAL : FIRST_LITERAL + self.space.n_literals], 1.0)
+        if self._marginals is None:
+            self._marginals = self._flow()[FIRST_LITERAL : FIRST_LITERAL + len(self.losses)].copy()
+        return self._marginals
 
     def entropy(self) -> float:
-        used = self._flow > 0
-        return max(0.0, self.log_mass() - float(self._flow[used] @ self._log_leaves[used]))
+        # Gate by gate, since ln Z less the mean log weight cancels when losses are large.
+        shares = self.shares()
+        shares *= np.log(np.maximum(shares, 1e-300))
+        return abs(float((self._flow()[self.circuit.n_leaves :] @ shares).sum()))
 
     def draw(self, out: Indices, source: Source) -> None:
-        (ring, values, _), gates, space = self.evaluated, self.circuit.gates, self.space
+        gates, space = self.circuit.gates, self.space
         stack = np.empty(len(gates) + 2, np.uint32)
-        passes.draw(ring, gates, values, space.owner, space.start, stack, out, source)
+        passes.draw(gates, self._values, space.owner, space.start, stack, out, *source)
 
     def best(self) -> Indices:
         circuit, space = self.circuit, self.space
