@@ -14,7 +14,8 @@ def _by_diagram(network: Network, rate: float, meter: Meter) -> WeightedCircuit:
 
 
 def _by_bdd(network: Network, rate: float, meter: Meter) -> WeightedCircuit:
-    return weighted(network.support.layers(meter, network.constraints), network, rate)
+    layers = network.support.layers(meter, network.ledger.merged(0, network.size))
+    return weighted(layers.plus_linear(network.linear, meter), network, rate)
 
 
 FORMS: dict[str, Callable[[Network, float, Meter], WeightedCircuit]] = {

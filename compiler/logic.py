@@ -81,6 +81,7 @@ class Translator:
             self.atoms |= {f"{name} = {value}": [{name: [value]}] for value in domain}
         self.atoms |= {v.name: [{v.name: list(v.domain[1:])}] for v in space.variables}
         self.atoms |= atoms
+        self._scratch = new_manager()  # For parsing.
 
     def function(self, formula: Formula) -> Function:
         """Return the function that holds where `formula` does."""
@@ -89,10 +90,7 @@ class Translator:
         if isinstance(formula, Cardinality):
             return self._cardinality(formula)
         if isinstance(formula, list | tuple):
-            function = self.manager.true
-            for part in formula:
-                function &= self.function(part)
-            return function
+            return self.encoding.conjunction(map(self.function, formula))
         if isinstance(formula, str):
             return self._atom(formula) if formula in self.atoms else self._parsed(formula)
         if hasattr(formula, "negated") and hasattr(formula, "support"):
@@ -136,7 +134,8 @@ class Translator:
             name = match[2] or match[1].replace('""', '"')
             return aliases.setdefault(name, f" a{len(aliases)} ")
 
-        expression, scratch = TOKEN.sub(alias, text), new_manager()
+        expression, scratch = TOKEN.sub(alias, text), self._scratch
+        self.encoding.meter.check_time()
         meanings = {short.strip(): self._atom(name) for name, short in aliases.items()}
         scratch.declare(*meanings)
         try:

@@ -293,7 +293,19 @@ def test_any_text_is_read_or_refused_with_a_line(start, words):
 
 def test_reading_a_circuit_obeys_the_budget():
     with pytest.raises(BudgetExceeded):
-        parsed("nnf 1 0 5000\n" + "L 5000\n" * 1000, memory=1e6)
+        parsed("nnf 1 0 5000\nL 5000\n" + "A 1 0\n" * 1000, memory=1e6)
+
+
+def test_a_circuit_over_many_variables_is_read_in_little_memory():
+    n = 20_000
+    lines = ["L 1", *(f"L {i + 1}\nA 2 {2 * i - 2} {2 * i - 1}" for i in range(1, n))]
+    assert parsed("\n".join([f"nnf 1 0 {n + 1}", *lines, ""]), memory=3e7).count() == 2
+
+
+def test_reading_clauses_obeys_the_time_limit(tmp_path):
+    (tmp_path / "f.cnf").write_text("p cnf 2 0\n" + "1 2 0\n" * 5000)
+    with pytest.raises(BudgetExceeded):
+        Solutions.from_file(tmp_path / "f.cnf", budget=Budget(seconds=1e-6))
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,8 @@ import pytest
 
 from hedge import Hedge
 from hedge.classes import Experts, Rankings, Subsets, Variable, when
+from hedge.compiler.budget import Budget, Meter
+from hedge.compiler.compile import FORMS, compile_network
 from hedge.testing import BruteForce, check_class, check_frequencies
 
 
@@ -107,6 +109,18 @@ def test_a_batch_keeps_the_prior_and_earlier_conditions():
         learner.update(row)
         assert found.log_partitions[index] == pytest.approx(learner.log_partition(), abs=1e-12)
         assert found.marginals[index] == pytest.approx(learner.marginals(), abs=1e-12)
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_takes_a_linear_loss_as_it_is(form):
+    cls = Subsets(5, 2)
+    cls.initial = [when({"0": 1, "2": 0}, weight=1.5)]
+    learner = Hedge(cls, 0.7, engine="explicit")
+    learner.update([-3, 0.5, 0, 2, -1])
+    weighted = compile_network(learner.network, 0.7, form, Meter(Budget()))
+    assert weighted.log_partition() == pytest.approx(learner.log_partition(), abs=1e-12)
+    assert weighted.marginals()[1::2] == pytest.approx(learner.marginals(), abs=1e-12)
+    assert tuple(weighted.best()) == learner.best()[0]
 
 
 def test_whole_numbers_that_name_items_are_not_positions():

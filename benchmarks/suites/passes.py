@@ -19,14 +19,14 @@ from hedge.benchmarks.case import Case, Contenders, Result, Settings
 from hedge.benchmarks.d4 import compile_with_d4
 from hedge.compiler.budget import Budget, Meter
 from hedge.compiler.circuits.batches import evaluate_each
-from hedge.compiler.circuits.circuit import Circuit
+from hedge.compiler.circuits.circuit import FALSE, TRUE, Circuit
 from hedge.compiler.circuits.weighted import WeightedCircuit
 from hedge.compiler.cnf import Cnf
 from hedge.compiler.files import read_text
 from hedge.compiler.formats.dimacs import read_dimacs
 from hedge.compiler.formats.lines import Lines
 from hedge.compiler.formats.reading import booleans, numbered, parse_problem
-from hedge.compiler.formats.smoothing import ALWAYS, NEVER, Smoother
+from hedge.compiler.formats.smoothing import Nnf, smoothed
 from hedge.compiler.jit import Floats, Source
 
 _ROUNDS = 128
@@ -91,18 +91,19 @@ def _by_pysdd(formula: Callable[[], Cnf]) -> Contenders:
 
 
 def _from_sdd(root: Any, n_variables: int) -> Circuit:
-    smoother = Smoother(booleans(numbered(n_variables)), Lines("", "SDD"), Meter(Budget()))
+    nnf = Nnf(n_variables)
 
     @cache
-    def convert(node: Any) -> Any:
+    def convert(node: Any) -> int:
         if node.is_decision():
-            terms = [smoother.conjunction([*map(convert, pair)], 0) for pair in node.elements()]
-            return smoother.disjunction(terms, 0)
+            terms = [nnf.join(True, [*map(convert, pair)]) for pair in node.elements()]
+            return nnf.join(False, terms)
         if node.is_literal():
-            return smoother.literal(node.literal)
-        return ALWAYS if node.is_true() else NEVER
+            return nnf.literal(node.literal)
+        return TRUE if node.is_true() else FALSE
 
-    return smoother.finish(convert(root))
+    space = booleans(numbered(n_variables))
+    return smoothed(nnf.rooted(convert(root)), space, Lines("", "SDD"), Meter(Budget()))
 
 
 def _result(log_partition: float, marginals: Any, seconds: float, **facts: int) -> Result:

@@ -7,11 +7,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from hedge.compiler.circuits import passes
 from hedge.compiler.circuits.semirings import Capped, Modular, Semiring, Wide, log_of_wide, widen
-from hedge.compiler.jit import Flags, Floats, Indices, with_room
+from hedge.compiler.jit import Flags, Floats, Indices
 from hedge.compiler.space import Space
 
 FALSE, TRUE, FIRST_LITERAL = 0, 1, 2
@@ -79,51 +78,6 @@ class Circuit:
             out = np.empty((min(batch, total - rank), len(space.variables)), np.uint32)
             passes.unrank(self.gates, counts, space.owner, space.start, stack, rank, out)
             yield out
-
-
-class Builder:
-    """Makes a circuit from the bottom up, many gates at a time."""
-
-    def __init__(self, space: Space, costs: ArrayLike = ()) -> None:
-        self.space, self.costs = space, np.asarray(costs, np.float64)
-        self.first_cost = FIRST_LITERAL + space.n_literals
-        self._first_gate = self.first_cost + len(self.costs)
-        self._gates, self._size = np.zeros((0, 4), np.uint32), 0
-
-    def gates(self, a: ArrayLike, b: ArrayLike, c: ArrayLike = FALSE, d: ArrayLike = FALSE) -> Any:
-        """Return nodes for `a and b or c and d`, element by element; constants are folded."""
-        operands = np.stack(np.broadcast_arrays(np.atleast_1d(a), b, c, d), axis=1)
-        terms = operands.astype(np.uint32).reshape(-1, 2, 2)
-        terms[(terms[:, :, 0] == FALSE) | (terms[:, :, 1] == FALSE)] = FALSE
-        swap = terms[:, 0, 0] == FALSE
-        terms[swap] = terms[swap, ::-1]
-        rows = terms.reshape(-1, 4)
-        nodes = np.maximum(rows[:, 0], rows[:, 1])
-        needed = (rows[:, 2] != FALSE) | (np.minimum(rows[:, 0], rows[:, 1]) > TRUE)
-        nodes[needed] = self._append(rows[needed])
-        return nodes
-
-    def choice(self, labels: Any, children: Any) -> Any:
-        """Return, for each row, the node for any of its `label and child` pairs."""
-        if labels.shape[1] == 1:
-            return self.gates(labels[:, 0], children[:, 0])
-        nodes = self.gates(labels[:, 0], children[:, 0], labels[:, 1], children[:, 1])
-        for column in range(2, labels.shape[1]):
-            nodes = self.gates(labels[:, column], children[:, column], TRUE, nodes)
-        return nodes
-
-    def finish(self, root: int) -> Circuit:
-        """Return the circuit under `root`."""
-        if root < self._first_gate:
-            (root,) = self._append(np.array([[root, TRUE, FALSE, FALSE]]))
-        gates = self._gates[: root + 1 - self._first_gate]
-        return Circuit(self.space, self.costs, trimmed(gates, self._first_gate))
-
-    def _append(self, rows: Any) -> Any:
-        start, self._size = self._size, self._size + len(rows)
-        self._gates = with_room(self._gates, self._size)
-        self._gates[start : self._size] = rows
-        return self._first_gate + np.arange(start, self._size)
 
 
 def trimmed(gates: Indices, n_leaves: int) -> Indices:

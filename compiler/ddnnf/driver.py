@@ -7,14 +7,14 @@ import numpy as np
 
 from hedge.compiler.budget import Meter
 from hedge.compiler.circuits.circuit import FALSE, TRUE
+from hedge.compiler.circuits.gates import GATE_BYTES, Gates
 from hedge.compiler.cnf import Cnf
 from hedge.compiler.ddnnf import cache as caching
 from hedge.compiler.ddnnf.clauses import Clauses
 from hedge.compiler.ddnnf.components import Splitter
 from hedge.compiler.ddnnf.decomposition import LONGEST_CLAUSE, Decomposition, decompose
-from hedge.compiler.ddnnf.gates import GATE_BYTES, Gates, label
 from hedge.compiler.ddnnf.sat import Solver
-from hedge.compiler.ddnnf.search import Stack, advance
+from hedge.compiler.ddnnf.search import Stack, advance, label
 from hedge.compiler.ddnnf.simplify import equivalents
 from hedge.compiler.jit import SLICE, Floats, Indices, Ints, Records
 

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedge.compiler.circuits.circuit import FALSE
+from hedge.compiler.circuits.circuit import FALSE, TRUE
+from hedge.compiler.circuits.gates import Gates, add_factor, gate, product
 from hedge.compiler.ddnnf import sat
 from hedge.compiler.ddnnf.cache import recall, remember
 from hedge.compiler.ddnnf.components import VARIABLES, Splitter, group, split
-from hedge.compiler.ddnnf.gates import Gates, add_factor, gate, product
 from hedge.compiler.ddnnf.sat import Solver
 from hedge.compiler.jit import Ints, Record, Records, helper, kernel
 
@@ -41,6 +41,16 @@ class Stack(NamedTuple):
         frames["start"][0], frames["stop"][0] = bounds[:-1], bounds[1:]
         factors = np.zeros((len(labels) + 1, 2), np.int64)
         return cls(np.array([(1, 1, 0)], _STATE), frames, factors, labels)
+
+
+@kernel
+def label(gates: Gates, leaves: Ints, image: Ints, labels: Ints) -> None:
+    """Give each variable three `labels`: the product of each value's leaves, and their sum."""
+    for literal in range(len(leaves)):
+        variable, value = image[literal] >> 1, image[literal] & 1
+        labels[variable, value] = gate(gates, labels[variable, value], leaves[literal], 0, 0)
+    for variable in range(1, len(labels)):
+        labels[variable, 2] = gate(gates, labels[variable, 0], TRUE, labels[variable, 1], TRUE)
 
 
 @helper

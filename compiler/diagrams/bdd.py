@@ -76,15 +76,20 @@ class Encoding:
             function = self.manager.ite(self.cube(cube), constant[pays], function)
         return function
 
+    def conjunction(self, functions: Iterable[Function]) -> Function:
+        """Return the function that holds where all of `functions` do."""
+        whole = self.manager.true
+        # From the bottom up, so that each step touches only the top of the last.
+        for step, function in enumerate(sorted(functions, key=lambda f: -f.level)):
+            whole &= function
+            self.check(step, whole)
+        return whole
+
     def layers(self, functions: Iterable[Function]) -> Layers:
         """Return the merged diagram of where all `functions` hold, with the indicators' losses."""
         manager, space = self.manager, self.space
         links = [manager.var(name).equiv(self.paid(c)) for name, c in self._weighted.items()]
-        root = manager.true
-        # From the bottom up, so that each conjunction touches only the top of the last.
-        for step, function in enumerate(sorted([*functions, *links], key=lambda f: -f.level)):
-            root &= function
-            self.check(step, root)
+        root = self.conjunction([*functions, *links])
         owner, start = space.owner.tolist(), space.start.tolist()
 
         def step_down(function: Function, literal: int) -> tuple[Function | None, float]:

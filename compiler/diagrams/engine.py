@@ -36,12 +36,12 @@ class DiagramEngine(ExactEngine):
 
     def circuit(self, network: Network, rate: float, meter: Meter) -> WeightedCircuit:
         """Return the diagram, frozen."""
-        layers = self.layers(network, meter)
+        layers = self.layers(network, meter).plus_linear(network.linear, meter)
         meter.reserve(self.n_bytes + 80 * layers.n_edges, "diagram's circuit")
         return weighted(layers, network, rate)
 
     def layers(self, network: Network, meter: Meter) -> Layers:
-        """Return the merged diagram of the loss, less the network's offset."""
+        """Return the merged diagram of the loss, less the network's offset and linear part."""
         self._catch_up(network, meter)
         return self._merged(self._pool.layers(network.space), meter)
 

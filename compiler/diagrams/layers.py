@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from hedge.compiler.budget import Meter
-from hedge.compiler.circuits.circuit import FALSE, FIRST_LITERAL, TRUE, Builder, Circuit
+from hedge.compiler.circuits.circuit import FALSE, FIRST_LITERAL, TRUE, Circuit
+from hedge.compiler.circuits.gates import Gates, gate
 from hedge.compiler.constraints import Constraint
 from hedge.compiler.jit import Floats, Ints, bits_of, helper, kernel
 from hedge.compiler.space import Space
@@ -125,6 +126,14 @@ class Layers(NamedTuple):
             mine, theirs = pairs >> 32, pairs & 0xFFFFFFFF
         return Layers(self.space, children, losses, self.offset + other.offset)
 
+    def plus_linear(self, linear: Floats | None, meter: Meter) -> "Layers":
+        """Return a merged diagram with a further loss on each variable's second value."""
+        if linear is None:
+            return self
+        amounts = zip(self.losses, linear[self.space.order].tolist(), strict=True)
+        losses = [loss + np.array([0.0, amount]) for loss, amount in amounts]
+        return self._replace(losses=losses).merged(meter)
+
     def merged(self, meter: Meter, grain: float = 0.0) -> "Layers":
         """Return the diagram with no two nodes equal, none dead, and each one's least loss 0.
 
@@ -165,21 +174,31 @@ class Layers(NamedTuple):
     def freeze(self) -> Circuit:
         """Return a merged diagram, less its offset, as a circuit."""
         space = self.space
-        distinct = [np.unique(loss) for loss in self.losses]
-        costs = np.unique(np.concatenate([[0.0], *distinct]))
-        builder = Builder(space, costs[1:])
-        leaf = np.append(TRUE, builder.first_cost + np.arange(len(costs) - 1))
-        nodes: Any = np.array([TRUE])
-        for level in reversed(range(len(self.children))):
-            child, used = self.children[level], distinct[level]
-            # An edge's label is its literal with its loss; equal labels are one gate.
-            codes = np.searchsorted(used, self.losses[level]) * child.shape[1]
-            codes, where = np.unique(codes + np.arange(child.shape[1]), return_inverse=True)
-            literals = FIRST_LITERAL + space.start[space.order[level]] + codes % child.shape[1]
-            paid = leaf[np.searchsorted(costs, used)][codes // child.shape[1]]
-            labels = builder.gates(literals, paid)[where].reshape(child.shape)
-            nodes = builder.choice(labels, np.append(nodes, FALSE)[child])
-        return builder.finish(FALSE if self.empty else int(nodes[0]))
+        costs = np.unique(np.concatenate([[0.0], *(loss.ravel() for loss in self.losses)]))
+        first_cost = FIRST_LITERAL + space.n_literals
+        leaves = np.append(TRUE, first_cost + np.arange(len(costs) - 1))
+        gates = Gates.empty(first_cost + len(costs) - 1).resized(2 * self.n_edges + 1)
+        nodes, literals = np.array([TRUE]), (FIRST_LITERAL + space.start[space.order]).tolist()
+        for child, loss in zip(self.children[::-1], self.losses[::-1], strict=True):
+            below, nodes = nodes, np.empty(len(child), np.int64)
+            paid = leaves[costs.searchsorted(loss)]
+            _freeze_level(gates, child, paid, literals.pop(), below, nodes)
+        return Circuit(space, costs[1:], gates.under(FALSE if self.empty else int(nodes[0])))
+
+
+@kernel
+def _freeze_level(
+    gates: Gates, child: Children, paid: Ints, literal: int, below: Ints, nodes: Ints
+) -> None:
+    """Fill in each node: the sum, over its edges, of a literal times a cost times a child."""
+    for row in range(len(child)):
+        a = b = FALSE
+        for value in range(child.shape[1]):
+            if child[row, value] != DEAD:
+                c = gate(gates, literal + value, paid[row, value], FALSE, FALSE)
+                d = below[child[row, value]]
+                a, b = (c, d) if a == FALSE else (TRUE, gate(gates, a, b, c, d))
+        nodes[row] = gate(gates, a, b, FALSE, FALSE)
 
 
 @helper

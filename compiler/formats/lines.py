@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Iterator
 
+from hedge.compiler.budget import Meter
 from hedge.compiler.space import MAX_LITERALS
 
 MAX_VARIABLES = MAX_LITERALS // 2
@@ -14,11 +15,14 @@ _INTEGER = re.compile(r"[-+]?[0-9]{1,18}")
 class Lines:
     """The words of each line that has any. `number` is that of the line last read."""
 
-    def __init__(self, text: str, name: str) -> None:
-        self.text, self.name, self.number, self._n_numbers = text, name, 0, 0
+    def __init__(self, text: str, name: str, meter: Meter | None = None) -> None:
+        self.text, self.name, self._meter = text, name, meter
+        self.number = self._n_numbers = 0
 
     def __iter__(self) -> Iterator[list[str]]:
         for number, line in enumerate(io.StringIO(self.text, newline=None), 1):
+            if number % 4096 == 0 and self._meter:
+                self._meter.check_time()
             if words := line.split():
                 self.number = number
                 yield words

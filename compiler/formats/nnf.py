@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import NamedTuple
 
-from hedge.compiler.circuits.circuit import Circuit
+from hedge.compiler.circuits.circuit import FALSE, TRUE
 from hedge.compiler.formats.lines import Lines
-from hedge.compiler.formats.smoothing import ALWAYS, NEVER, Node, Smoother
+from hedge.compiler.formats.smoothing import Nnf
 
 D4_KINDS = ("o", "a", "t", "f")
 
@@ -15,30 +15,25 @@ def _statements(lines: Lines) -> Iterator[list[str]]:
     return (words for words in lines if words[0][0] != "c")
 
 
-def c2d_header(lines: Lines) -> tuple[int, int]:
-    """Return the numbers of nodes and of variables that a c2d file declares."""
-    numbers = lines.integers(next(_statements(lines))[1:])
-    if len(numbers) != 3:
-        raise lines.error("the header is not 'nnf NODES EDGES VARIABLES'.")
-    lines.check_variables(numbers[2])
-    return numbers[0], numbers[2]
-
-
-def read_c2d(lines: Lines, smoother: Smoother) -> Circuit:
+def read_c2d(lines: Lines) -> Nnf:
     """Return the circuit of a file with a node a line, children first and the root last."""
-    declared, nodes, unused = c2d_header(lines)[0], list[Node](), set[int]()
-    statements = _statements(lines)
-    next(statements)
+    statements, nodes, unused = _statements(lines), list[int](), set[int]()
+    header = lines.integers(next(statements)[1:])
+    if len(header) != 3:
+        raise lines.error("the header is not 'nnf NODES EDGES VARIABLES'.")
+    lines.check_variables(header[2])
+    nnf = Nnf(header[2])
     for kind, *words in statements:
         skip = {"L": 0, "A": 1, "O": 2}.get(kind)
         numbers = [] if skip is None else lines.integers(words)
         if kind == "L" and len(numbers) == 1:
-            node = smoother.literal(numbers[0])
+            if not 0 < (variable := abs(numbers[0])) <= header[2]:
+                raise lines.error(f"there is no variable {variable}; the last is {header[2]}.")
+            node = nnf.literal(numbers[0])
         elif skip and numbers[skip - 1 : skip] == [len(numbers) - skip]:
             if absent := [child for child in numbers[skip:] if not 0 <= child < len(nodes)]:
                 raise lines.error(f"there is no node {absent[0]} before this one.")
-            join = smoother.conjunction if kind == "A" else smoother.disjunction
-            node = join([nodes[child] for child in numbers[skip:]], lines.number)
+            node = nnf.join(kind == "A", [nodes[child] for child in numbers[skip:]], lines.number)
             unused.difference_update(numbers[skip:])
         else:
             raise lines.error(
@@ -46,13 +41,13 @@ def read_c2d(lines: Lines, smoother: Smoother) -> Circuit:
             )
         unused.add(len(nodes))
         nodes.append(node)
-    lines.check_total("nodes", len(nodes), max(declared, 1))
+    lines.check_total("nodes", len(nodes), max(header[0], 1))
     if lines.ends_in_mid_line and len(unused) > 1:
         raise lines.error(
             f"node {min(unused)} is not used and the last line has no line break. "
             "The file looks cut short; if it is whole, add the break."
         )
-    return smoother.finish(nodes[-1])
+    return nnf.rooted(nodes[-1])
 
 
 class _D4Node(NamedTuple):
@@ -61,29 +56,24 @@ class _D4Node(NamedTuple):
     arcs: list[tuple[int, list[int], int]]  # The child, the literals on the way, and the line.
 
 
-def read_d4(lines: Lines, smoother: Smoother) -> Circuit:
+def read_d4(lines: Lines, n_variables: int) -> Nnf:
     """Return the circuit of a file of nodes, and of arcs that carry literals."""
-    graph, nodes = _d4_graph(lines, len(smoother.space.variables)), dict[int, Node]()
+    graph, nodes, nnf = _d4_graph(lines, n_variables), dict[int, int](), Nnf(n_variables)
     children = {name: [arc[0] for arc in node.arcs] for name, node in graph.items()}
     try:
         order = list(TopologicalSorter(children).static_order())
     except CycleError as error:
         name = error.args[1][0]
         raise lines.error(f"node {name} is its own descendant.", graph[name].line) from None
-    root, literals = _d4_root(lines, graph), dict[int, Node]()
     for name in order:
         kind, line, arcs = graph[name]
-        terms = []
-        for child, labels, number in arcs:
-            literals |= {
-                label: smoother.literal(label) for label in labels if label not in literals
-            }
-            terms.append(
-                smoother.conjunction([*map(literals.__getitem__, labels), nodes[child]], number)
-            )
-        join = smoother.conjunction if kind == "a" else smoother.disjunction
-        nodes[name] = ALWAYS if kind == "t" else NEVER if kind == "f" else join(terms, line)
-    return smoother.finish(nodes[root])
+        terms = [
+            nnf.join(True, [*map(nnf.literal, labels), nodes[child]], number)
+            for child, labels, number in arcs
+        ]
+        constant = {"t": TRUE, "f": FALSE}.get(kind)
+        nodes[name] = nnf.join(kind == "a", terms, line) if constant is None else constant
+    return nnf.rooted(nodes[_d4_root(lines, graph)])
 
 
 def _d4_graph(lines: Lines, n_variables: int) -> dict[int, _D4Node]:

@@ -15,8 +15,8 @@ from hedge.compiler.family import CircuitFamily
 from hedge.compiler.files import FilePath, plain_suffix, read_text
 from hedge.compiler.formats.dimacs import read_dimacs
 from hedge.compiler.formats.lines import MAX_VARIABLES, Lines
-from hedge.compiler.formats.nnf import D4_KINDS, c2d_header, read_c2d, read_d4
-from hedge.compiler.formats.smoothing import Smoother
+from hedge.compiler.formats.nnf import D4_KINDS, read_c2d, read_d4
+from hedge.compiler.formats.smoothing import Nnf, smoothed
 from hedge.compiler.jit import Floats
 from hedge.compiler.space import Space, Variable, whole_number
 
@@ -75,7 +75,7 @@ def checked_size(n_variables: Any) -> int:
 
 def read_problem(path: FilePath, meter: Meter, n_variables: int | None = None) -> Problem:
     """Return what a file holds; `n_variables` is for the formats that do not state it."""
-    lines = Lines(read_text(path), "standard input" if path == "-" else str(path))
+    lines = Lines(read_text(path), "standard input" if path == "-" else str(path), meter)
     return parse_problem(lines, meter, n_variables, weighted=plain_suffix(path) == ".wcnf")
 
 
@@ -87,16 +87,14 @@ def parse_problem(
     first = next((words[0] for words in lines if words[0][0] != "c"), "")
     first_line = lines.number
     if first == "nnf":
-        names = numbered(c2d_header(lines)[1])
-        problem = Problem(names, read_c2d(lines, Smoother(booleans(names), lines, meter)))
+        problem = _of_circuit(read_c2d(lines), lines, meter)
     elif first in D4_KINDS:
         if n_variables is None:
             raise lines.error(
                 "a d4 circuit does not say how many variables it has, and the count depends on "
                 "that. Pass n_variables=, or --variables on the command line."
             )
-        names = numbered(n_variables)
-        problem = Problem(names, read_d4(lines, Smoother(booleans(names), lines, meter)))
+        problem = _of_circuit(read_d4(lines, n_variables), lines, meter)
     elif first == "p" or (first and weighted) or any(words[0] == "h" for words in lines):
         problem = Problem(*read_dimacs(lines, n_variables))
     else:
@@ -109,3 +107,8 @@ def parse_problem(
         message = f"the header says {len(problem.names):,} variables, not {n_variables:,}."
         raise lines.error(message, first_line)
     return problem
+
+
+def _of_circuit(nnf: Nnf, lines: Lines, meter: Meter) -> Problem:
+    names = numbered(nnf.n_variables)
+    return Problem(names, smoothed(nnf, booleans(names), lines, meter))

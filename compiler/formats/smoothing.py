@@ -1,164 +1,201 @@
 """From the nodes of another tool's circuit to our form: checked, smoothed and shared."""
 
 from array import array
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from hedge.compiler.budget import Meter
 from hedge.compiler.circuits.circuit import FALSE, FIRST_LITERAL, TRUE, Circuit
-from hedge.compiler.ddnnf.gates import GATE_BYTES, Gates, add_factor, gate, product
+from hedge.compiler.circuits.gates import GATE_BYTES, Gates, add_factor, gate, product
 from hedge.compiler.formats.lines import Lines
 from hedge.compiler.jit import Ints, kernel
 from hedge.compiler.space import Space
 
 _PRODUCT = -1
 _MAX_PAIRWISE = 64
+_JOIN_BYTES = 300
 
 
-class Node(NamedTuple):
-    """The product of two steps, with the masks of its variables and of the literals it implies."""
+class Nnf:
+    """A circuit as a file states it, unchecked. Its leaves are numbered as in a `Circuit`."""
+
+    def __init__(self, n_variables: int) -> None:
+        self.n_variables, self.n_leaves = n_variables, FIRST_LITERAL + 2 * n_variables
+        self.joins: list[tuple[bool, list[int], int]] = []
+
+    def literal(self, literal: int) -> int:
+        """Return the node for a DIMACS literal."""
+        return FIRST_LITERAL + 2 * abs(literal) - 2 + (literal > 0)
+
+    def join(self, conjunction: bool, children: list[int], line: int = 0) -> int:
+        """Return a node for all of `children`, or else for any."""
+        self.joins.append((conjunction, children, line))
+        return self.n_leaves + len(self.joins) - 1
+
+    def rooted(self, root: int) -> "Nnf":
+        """Make `root` the last node."""
+        self.join(True, [root])
+        return self
+
+
+class _Node(NamedTuple):
+    """The product of two steps, with masks of its variables and of those whose value it implies."""
 
     literals: int
     rest: int
-    variables: int
-    implied: int  # Bit 2 v + value.
+    variables: int = 0
+    true: int = 0
+    false: int = 0
 
 
-ALWAYS, NEVER = Node(TRUE, TRUE, 0, 0), Node(FALSE, FALSE, 0, 0)
+_CONSTANTS = _NEVER, _ALWAYS = _Node(FALSE, FALSE), _Node(TRUE, TRUE)
 
 
-class Smoother:
-    """Plans a circuit as steps, numbered after the leaves, which a kernel then carries out.
+def smoothed(nnf: Nnf, space: Space, lines: Lines, meter: Meter) -> Circuit:
+    """Return `nnf` as a circuit over all of `space`, if it is decomposable and deterministic."""
+    plan, nodes, mask_bytes = _Plan(nnf, lines), dict[int, _Node](), 0
+    uses = Counter(chain.from_iterable(children for _, children, _ in nnf.joins))
+    for name, (conjunction, children, line) in enumerate(nnf.joins, nnf.n_leaves):
+        operands = [nodes[child] if child >= nnf.n_leaves else _leaf(child) for child in children]
+        node = nodes[name] = (plan.conjunction if conjunction else plan.disjunction)(operands, line)
+        mask_bytes += node.variables.bit_length() // 2
+        for child in children:  # Masks are as long as there are variables, so few can be kept.
+            uses[child] -= 1
+            if child >= nnf.n_leaves and not uses[child]:
+                mask_bytes -= nodes.pop(child).variables.bit_length() // 2
+        if name % 64 == 0:
+            meter.check_time()
+            meter.reserve(mask_bytes + _JOIN_BYTES * len(nnf.joins) + plan.n_bytes, "circuit")
+    root = plan.step(*plan.widened(node, (1 << nnf.n_variables) - 1))
+    gates, made = plan.carried_out(meter)
+    doubts = ((int(made[one]), int(made[other]), line) for one, other, line in plan.doubts)
+    if plan.doubts and (line := _first_overlap(gates, doubts, meter)) >= 0:
+        raise lines.error(
+            "the circuit is not deterministic: two parts of this disjunction share a model, "
+            "which would be counted twice.",
+            line,
+        )
+    return Circuit(space, np.zeros(0), gates.under(int(made[root])))
+
+
+def _leaf(leaf: int) -> _Node:
+    if leaf < FIRST_LITERAL:
+        return _CONSTANTS[leaf]
+    mask = 1 << (leaf - FIRST_LITERAL >> 1)
+    return _Node(leaf, TRUE, mask, mask, 0) if leaf & 1 else _Node(leaf, TRUE, mask, 0, mask)
+
+
+class _Plan:
+    """A circuit as steps, numbered after the leaves, which a kernel then carries out.
 
     A step is a gate (a, b, c, d), or (start, stop, _PRODUCT, 0) for a range of the factors.
+    `doubts` are pairs of steps that are added, yet have no opposite literals; each with its line.
     """
 
-    def __init__(self, space: Space, lines: Lines, meter: Meter) -> None:
-        self.space, self.lines, self.meter = space, lines, meter
-        self._n, self._first = len(space.variables), FIRST_LITERAL + space.n_literals
+    def __init__(self, nnf: Nnf, lines: Lines) -> None:
+        self._n, self._first, self._lines = nnf.n_variables, nnf.n_leaves, lines
         self._steps, self._factors = array("q"), array("q")  # A factor is (variable, step).
-        self._even, self._free = (4**self._n - 1) // 3, dict[int, int]()
-        self._doubts, self._mask_bytes = list[tuple[int, int, int]](), 0
+        self._free, self.doubts = {0: TRUE}, list[tuple[int, int, int]]()
         for low in range(FIRST_LITERAL, self._first, 2):
-            self._step(low, TRUE, low + 1, TRUE)
+            self.step(low, TRUE, low + 1, TRUE)
 
-    def literal(self, literal: int) -> Node:
-        """Return the node for a DIMACS literal."""
-        if not 0 < abs(literal) <= self._n:
-            raise self.lines.error(f"there is no variable {abs(literal)}; the last is {self._n}.")
-        variable = abs(literal) - 1
-        index = 2 * variable + (literal > 0)
-        return self._charged(Node(FIRST_LITERAL + index, TRUE, 1 << variable, 1 << index))
+    @property
+    def n_bytes(self) -> int:
+        return 16 * (len(self._steps) + len(self._factors)) + len(self._free) * self._n // 7
 
-    def conjunction(self, children: Sequence[Node], line: int) -> Node:
-        """Return the node for all of `children`."""
-        variables = implied = 0
-        literals, rest = list[int](), list[int]()
-        for child in children:
-            if shared := variables & child.variables:
-                raise self.lines.error(
-                    f"the circuit is not decomposable: two parts of this conjunction share "
-                    f"variable {shared.bit_length()}.",
-                    line,
-                )
-            variables, implied = variables | child.variables, implied | child.implied
-            if child.variables:
-                place = child.variables.bit_length() - 1
-                (literals if child.rest == TRUE else rest).extend((place, self._whole(child)))
-        if NEVER in children:
-            return NEVER
-        return self._charged(Node(self._product(literals), self._product(rest), variables, implied))
-
-    def disjunction(self, children: Sequence[Node], line: int) -> Node:
-        """Return the node for any of `children`, each smoothed to have the variables of all."""
-        children = [child for child in children if child != NEVER]
-        if len(children) < 2:
-            return children[0] if children else NEVER
-        variables, implied = 0, -1
-        for child in children:
-            variables, implied = variables | child.variables, implied & child.implied
-        union = self._smoothed(children[0], variables)
-        for index in range(1, len(children)):
-            term = self._smoothed(children[index], variables)
-            if index > _MAX_PAIRWISE or not self._contradicts(children[index], children[:index]):
-                self._doubts.append((self._step(*union), self._step(*term), line))
-            union = TRUE, self._step(*union, *term)
-        return self._charged(Node(*union, variables, implied))
-
-    def finish(self, root: Node) -> Circuit:
-        """Return the circuit under `root`, over all the variables."""
-        last = self._step(*self._smoothed(root, (1 << self._n) - 1))
-        steps, factors = (np.array(part, np.int64) for part in (self._steps, self._factors))
-        size = (len(steps) // 4 + len(factors) // 2 + 1).bit_length()
-        self.meter.reserve(GATE_BYTES << size, "circuit")
-        gates = Gates.empty(self._first, self._n).resized(1 << size)
-        nodes = np.arange(self._first + len(steps) // 4)
-        for start in range(0, len(steps) // 4, 2**16):
-            self.meter.check_time()
-            _carry_out(gates, steps.reshape(-1, 4)[start : start + 2**16], factors, start, nodes)
-        if self._doubts:
-            self._check_determinism(gates, nodes)
-        return Circuit(self.space, np.zeros(0), gates.under(int(nodes[last])))
-
-    def _charged(self, node: Node) -> Node:
-        self._mask_bytes += 200 + node.variables.bit_length() // 2
-        self.meter.check_time()
-        self.meter.reserve(
-            self._mask_bytes + 16 * (len(self._steps) + len(self._factors)), "circuit"
-        )
-        return node
-
-    def _step(self, a: int, b: int, c: int = FALSE, d: int = FALSE) -> int:
+    def step(self, a: int, b: int, c: int = FALSE, d: int = FALSE) -> int:
         if c == FALSE and TRUE in (a, b):
             return a + b - TRUE
         self._steps.extend((a, b, c, d))
         return self._first + len(self._steps) // 4 - 1
 
-    def _whole(self, node: Node) -> int:
-        return self._step(node.literals, node.rest)
+    def conjunction(self, children: list[_Node], line: int) -> _Node:
+        variables = true = false = 0
+        literals, rest = list[int](), list[int]()
+        for child in children:
+            if shared := variables & child.variables:
+                raise self._lines.error(
+                    f"the circuit is not decomposable: two parts of this conjunction share "
+                    f"variable {shared.bit_length()}.",
+                    line,
+                )
+            if child.variables:
+                variables |= child.variables
+                true, false = true | child.true, false | child.false
+                factor = child.variables.bit_length() - 1, self.step(child.literals, child.rest)
+                (literals if child.rest == TRUE else rest).extend(factor)
+        if _NEVER in children:
+            return _NEVER
+        return _Node(self._product(literals), self._product(rest), variables, true, false)
 
-    def _product(self, factors: list[int]) -> int:
-        if len(factors) <= 2:
-            return factors[1] if factors else TRUE
-        self._factors.extend(factors)
-        return self._step(len(self._factors) - len(factors), len(self._factors), _PRODUCT)
+    def disjunction(self, children: list[_Node], line: int) -> _Node:
+        children = [child for child in children if child is not _NEVER]
+        if len(children) < 2:
+            return children[0] if children else _NEVER
+        variables, true, false = children[0][2:]
+        for child in children[1:]:
+            variables, true, false = (
+                variables | child.variables,
+                true & child.true,
+                false & child.false,
+            )
+        union = self.widened(children[0], variables)
+        for index, child in enumerate(children[1:], 1):
+            term = self.widened(child, variables)
+            if index > _MAX_PAIRWISE or not all(
+                child.true & other.false or child.false & other.true for other in children[:index]
+            ):
+                self.doubts.append((self.step(*union), self.step(*term), line))
+            union = TRUE, self.step(*union, *term)
+        return _Node(*union, variables, true, false)
 
-    def _smoothed(self, node: Node, variables: int) -> tuple[int, int]:
+    def widened(self, node: _Node, variables: int) -> tuple[int, int]:
         """Return two steps whose product is `node`, with the rest of `variables` free."""
-        missing = variables & ~node.variables
+        missing = variables ^ node.variables
         if missing not in self._free:
             packed = np.frombuffer(missing.to_bytes(self._n // 8 + 1, "little"), np.uint8)
             free = np.flatnonzero(np.unpackbits(packed, bitorder="little"))
             factors = np.stack([free, self._first + free], axis=1)
             self._free[missing] = self._product(factors.ravel().tolist())
-            self._charged(Node(TRUE, TRUE, missing, 0))
-        return self._step(node.literals, self._free[missing]), node.rest
+        return self.step(node.literals, self._free[missing]), node.rest
 
-    def _contradicts(self, node: Node, others: Sequence[Node]) -> bool:
-        opposites = (node.implied & self._even) << 1 | node.implied >> 1 & self._even
-        return all(opposites & other.implied for other in others)
+    def _product(self, factors: list[int]) -> int:
+        if len(factors) <= 2:
+            return factors[1] if factors else TRUE
+        self._factors.extend(factors)
+        return self.step(len(self._factors) - len(factors), len(self._factors), _PRODUCT)
 
-    def _check_determinism(self, gates: Gates, nodes: Ints) -> None:
-        """Ask a SAT solver about the disjunctions whose parts have no opposite literals."""
-        from hedge.compiler.oracle import Oracle
+    def carried_out(self, meter: Meter) -> tuple[Gates, Ints]:
+        """Return the gates, and the node that each leaf and step became."""
+        steps, factors = np.reshape(self._steps, (-1, 4)), np.array(self._factors, np.int64)
+        most = len(steps) + len(factors) // 2 + 1
+        meter.reserve(self.n_bytes + 2 * GATE_BYTES * most, "circuit")
+        gates = Gates.empty(self._first, self._n).resized(most)
+        nodes = np.arange(self._first + len(steps))
+        for start in range(0, len(steps), 2**16):
+            meter.check_time()
+            _carry_out(gates, steps[start : start + 2**16], factors, start, nodes)
+        return gates, nodes
 
-        # Node i is variable i + 1, and implies what it says.
-        def clauses() -> Iterator[list[int]]:
-            yield [-1 - FALSE]
-            yield from ([-low - 1, -low - 2] for low in range(FIRST_LITERAL, self._first, 2))
-            for name, row in enumerate((gates.rows[: gates.size] + 1).tolist(), self._first + 1):
-                yield from ([-name, left, right] for left in row[:2] for right in row[2:])
 
-        with Oracle(clauses(), self.meter) as oracle:
-            for one, other, line in self._doubts:
-                if oracle.solve([int(nodes[one]) + 1, int(nodes[other]) + 1]):
-                    raise self.lines.error(
-                        "the circuit is not deterministic: two parts of this disjunction share "
-                        "a model, which would be counted twice.",
-                        line,
-                    )
+def _first_overlap(gates: Gates, pairs: Iterable[tuple[int, int, int]], meter: Meter) -> int:
+    """Return the line of the first pair of nodes that share a model, by a SAT solver; or -1."""
+    from hedge.compiler.oracle import Oracle
+
+    first = int(gates.state[0]["first"])
+
+    def clauses() -> Iterator[list[int]]:  # Node i is variable i + 1, and implies what it says.
+        yield [-1 - FALSE]
+        yield from ([-low - 1, -low - 2] for low in range(FIRST_LITERAL, first, 2))
+        for name, row in enumerate((gates.rows[: gates.size] + 1).tolist(), first + 1):
+            yield from ([-name, left, right] for left in row[:2] for right in row[2:])
+
+    with Oracle(clauses(), meter) as oracle:
+        return next((line for a, b, line in pairs if oracle.solve([a + 1, b + 1])), -1)
 
 
 @kernel

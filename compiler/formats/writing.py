@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 
 from hedge.compiler.budget import Meter
-from hedge.compiler.circuits.circuit import FALSE, FIRST_LITERAL, TRUE, Circuit
+from hedge.compiler.circuits.circuit import FALSE, FIRST_LITERAL, Circuit
 from hedge.compiler.clausal import encode_support
 from hedge.compiler.encoding import boolean_literals
 from hedge.compiler.formats.dimacs import SCALE
@@ -56,36 +56,29 @@ def wcnf_text(network: Network, meter: Meter, *, header: bool = True) -> str:
 def c2d_text(circuit: Circuit) -> str:
     """Return a circuit's assignments as a smooth d-DNNF. The format has no place for weights."""
     space, values = circuit.space, boolean_literals(circuit.space)
-    lines, n_edges, index = list[str](), 0, dict[int | str, int]()
+    if circuit.gates[-1, 0] == FALSE:
+        return _text([f"nnf 1 0 {values[-1]}", "O 0 0"])
+    used = np.intersect1d(circuit.gates, FIRST_LITERAL + np.arange(len(values))).tolist()
+    said = {leaf: _value_literals(space, values, leaf - FIRST_LITERAL) for leaf in used}
+    literals = {n: i for i, n in enumerate(dict.fromkeys(chain.from_iterable(said.values())))}
+    lines, n_edges = [f"L {number}" for number in literals], 0
 
-    def add(start: str, children: list[int]) -> int:
+    def join(start: str, children: list[int]) -> list[int]:
         nonlocal n_edges
         if len(children) == 1:
-            return children[0]
+            return children
         n_edges += len(children)
         lines.append(" ".join(map(str, [start, len(children), *children])))
-        return len(lines) - 1
+        return [len(lines) - 1]
 
-    def literal(number: int) -> int:
-        if str(number) not in index:
-            index[str(number)] = len(lines)
-            lines.append(f"L {number}")
-        return index[str(number)]
-
-    def term(*operands: int) -> int:
-        costs = range(FIRST_LITERAL + space.n_literals, circuit.n_leaves)
-        kept = [node for node in operands if node != TRUE and node not in costs]
-        for node in kept:
-            if node not in index:
-                said = _value_literals(space, values, node - FIRST_LITERAL)
-                index[node] = add("A", [literal(number) for number in said])
-        return add("A", [index[node] for node in kept])
-
-    if circuit.gates[-1, 0] == FALSE:
-        add("O 0", [])
-    else:
-        for node, (a, b, c, d) in enumerate(circuit.gates.tolist(), circuit.n_leaves):
-            index[node] = term(a, b) if c == FALSE else add("O 0", [term(a, b), term(c, d)])
+    written: list[list[int]] = [
+        []
+    ] * circuit.n_leaves  # Each node's line; true and costs have none.
+    for leaf, numbers in said.items():
+        written[leaf] = join("A", [literals[number] for number in numbers])
+    for a, b, c, d in circuit.gates.tolist():
+        term = join("A", written[a] + written[b])
+        written.append(join("O 0", term + join("A", written[c] + written[d])) if c else term)
     return _text([f"nnf {len(lines)} {n_edges} {values[-1]}"], lines)
 
 

@@ -1,11 +1,10 @@
-"""The growing circuit, in which equal gates are one."""
+"""A circuit that kernels are building, in which equal gates are one."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hedge.compiler.circuits.circuit import FALSE, TRUE, trimmed
-from hedge.compiler.ddnnf.clauses import Whole
 from hedge.compiler.jit import (
     ONE,
     Indices,
@@ -34,7 +33,7 @@ class Gates(NamedTuple):
     stack: Ints
 
     @classmethod
-    def empty(cls, n_leaves: int, n_variables: int) -> "Gates":
+    def empty(cls, n_leaves: int, n_variables: int = 0) -> "Gates":
         """Return a circuit with no gates and no room for any."""
         present = np.zeros(n_variables // 64 + 1, np.uint64)
         state = np.array([(n_leaves, 0, len(present), 0)], _STATE)
@@ -54,7 +53,8 @@ class Gates(NamedTuple):
         return trimmed(self.rows[: root + 1 - first], first)
 
     def resized(self, capacity: int) -> "Gates":
-        """Return these gates with room for `capacity`, a power of two."""
+        """Return these gates with room for `capacity`, rounded up to a power of two."""
+        capacity = 1 << (capacity - 1).bit_length()
         rows, table = grown(self.rows, capacity, self.size), np.zeros(2 * capacity, np.uint32)
         larger = self._replace(rows=rows, table=table)
         for start in range(0, self.size, 2**21):
@@ -63,7 +63,7 @@ class Gates(NamedTuple):
 
 
 @helper
-def _slot(gates: Gates, a: Whole, b: Whole, c: Whole, d: Whole) -> int:
+def _slot(gates: Gates, a: Any, b: Any, c: Any, d: Any) -> int:
     """Return where a gate is in the table, or else where it belongs."""
     rows, mask = gates.rows, len(gates.table) - 1
     code = (a + (b << 32)) * 0x2545F4914F6CDD1D + (c + (d << 32)) * 0x5851F42D4C957F2D
@@ -101,7 +101,7 @@ def gate(gates: Gates, a: int, b: int, c: int, d: int) -> int:
 
 
 @helper
-def add_factor(gates: Gates, variable: Whole, node: int) -> None:
+def add_factor(gates: Gates, variable: Any, node: int) -> None:
     """Put `node` into the next product, at the place of one of its variables."""
     if node != TRUE:
         state, word = gates.state[0], variable >> 6
@@ -135,13 +135,3 @@ def product(gates: Gates) -> int:
         node, last = np.int64(gates.factors[place]), place  # type: ignore[assignment]
     state.low, state.high = len(gates.present), 0
     return node
-
-
-@kernel
-def label(gates: Gates, leaves: Ints, image: Ints, labels: Ints) -> None:
-    """Give each variable three `labels`: the product of each value's leaves, and their sum."""
-    for literal in range(len(leaves)):
-        variable, value = image[literal] >> 1, image[literal] & 1
-        labels[variable, value] = gate(gates, labels[variable, value], leaves[literal], 0, 0)
-    for variable in range(1, len(labels)):
-        labels[variable, 2] = gate(gates, labels[variable, 0], TRUE, labels[variable, 1], TRUE)
