@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hedge.compiler.ddnnf.clauses import Clauses, Whole, distinct
-from hedge.compiler.ddnnf.sat import HEADER, Solver
+from hedge.compiler.ddnnf.propagation import HEADER, Solver
 from hedge.compiler.jit import Floats, Indices, Ints, Record, Records, helper
 from hedge.compiler.unionfind import leader
 

@@ -13,7 +13,7 @@ from hedge.compiler.ddnnf import cache as caching
 from hedge.compiler.ddnnf.clauses import Clauses
 from hedge.compiler.ddnnf.components import Splitter
 from hedge.compiler.ddnnf.decomposition import LONGEST_CLAUSE, Decomposition, decompose
-from hedge.compiler.ddnnf.sat import Solver
+from hedge.compiler.ddnnf.propagation import Solver
 from hedge.compiler.ddnnf.search import Stack, advance, label
 from hedge.compiler.ddnnf.simplify import equivalents
 from hedge.compiler.jit import SLICE, Floats, Indices, Ints, Records

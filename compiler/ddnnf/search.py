@@ -9,7 +9,7 @@ from hedge.compiler.circuits.gates import Gates, add_factor, gate, product
 from hedge.compiler.ddnnf import sat
 from hedge.compiler.ddnnf.cache import recall, remember
 from hedge.compiler.ddnnf.components import VARIABLES, Splitter, group, split
-from hedge.compiler.ddnnf.sat import Solver
+from hedge.compiler.ddnnf.propagation import Solver, backtrack
 from hedge.compiler.jit import Ints, Record, Records, helper, kernel
 
 _STATE = np.dtype([(name, "i8") for name in ("n_frames", "n_factors", "n_cached")])
@@ -97,7 +97,7 @@ def _close(stack: Stack, solver: Solver, gates: Gates, frame: Record) -> None:
     for i in range(frame.first_factor, state.n_factors):
         add_factor(gates, stack.factors[i, 0], stack.factors[i, 1])
     state.n_factors = frame.first_factor
-    sat.backtrack(solver, solver.state[0].level - 1)
+    backtrack(solver, solver.state[0].level - 1)
 
 
 @helper

@@ -5,7 +5,7 @@ import numpy as np
 from hedge.compiler.budget import Meter
 from hedge.compiler.ddnnf import sat
 from hedge.compiler.ddnnf.clauses import ALWAYS, Clauses, Whole
-from hedge.compiler.ddnnf.sat import Solver
+from hedge.compiler.ddnnf.propagation import Solver, assign, backtrack, decide, propagate
 from hedge.compiler.jit import Flags, Ints, helper, kernel
 
 _SLICE = 1_000_000
@@ -63,10 +63,10 @@ def _enter(solver: Solver, literal: int, possible: Flags) -> int:
             possible[other] |= solver.model[other]
         solver.state[0].work -= len(possible) >> 4
         return outcome
-    sat.decide(solver, literal)
-    if not sat.propagate(solver):
+    decide(solver, literal)
+    if not propagate(solver):
         return sat.SATISFIABLE
-    sat.backtrack(solver, 0)
+    backtrack(solver, 0)
     return sat.UNSATISFIABLE
 
 
@@ -84,8 +84,8 @@ def _probe(solver: Solver, start: int, image: Ints, stamps: Ints, possible: Flag
                 return variable
             if outcome == sat.SATISFIABLE:
                 _merge_opposites(solver, literal, image, stamps)
-                sat.backtrack(solver, 0)
+                backtrack(solver, 0)
             else:
-                sat.assign(solver, literal ^ 1, 0)
-                sat.propagate(solver)
+                assign(solver, literal ^ 1, 0)
+                propagate(solver)
     return len(solver.variables)

@@ -138,11 +138,8 @@ class _Plan:
             return children[0] if children else _NEVER
         variables, true, false = children[0][2:]
         for child in children[1:]:
-            variables, true, false = (
-                variables | child.variables,
-                true & child.true,
-                false & child.false,
-            )
+            variables |= child.variables
+            true, false = true & child.true, false & child.false
         union = self.widened(children[0], variables)
         for index, child in enumerate(children[1:], 1):
             term = self.widened(child, variables)

@@ -71,9 +71,7 @@ def c2d_text(circuit: Circuit) -> str:
         lines.append(" ".join(map(str, [start, len(children), *children])))
         return [len(lines) - 1]
 
-    written: list[list[int]] = [
-        []
-    ] * circuit.n_leaves  # Each node's line; true and costs have none.
+    written: list[list[int]] = [[]] * circuit.n_leaves  # Each node's line, if it has one.
     for leaf, numbers in said.items():
         written[leaf] = join("A", [literals[number] for number in numbers])
     for a, b, c, d in circuit.gates.tolist():
