@@ -15,6 +15,7 @@ from hedge.compiler.budget import Meter
 from hedge.compiler.circuits.circuit import FALSE, FIRST_LITERAL, TRUE, Circuit
 from hedge.compiler.cnf import Cnf, any_of
 from hedge.compiler.constraints import Constraint
+from hedge.compiler.cubes import restrictions
 from hedge.compiler.jit import Floats, Ints
 from hedge.compiler.space import Cube, Space
 
@@ -153,11 +154,12 @@ class Encoder:
 
     def _term(self, cube: Cube) -> Term:
         """Return the literals that together say `cube`."""
-        space = self.space
-        inside = space.inside(space.cube(cube))
-        n_open = np.add.reduceat(inside.astype(np.int64), space.start[:-1])
-        single = ((n_open == 1) & (space.sizes > 1))[space.owner]
-        return [*self.values[inside & single].tolist(), *(-self.values[~inside & ~single]).tolist()]
+        term: Term = []
+        for variable, values in restrictions(self.space, cube).items():
+            own = self.values[self.space.span(variable)].tolist()
+            kept = {own[value] for value in values}
+            term += kept if len(kept) == 1 else [-literal for literal in own if literal not in kept]
+        return term
 
     def _paying_terms(self, constraint: Constraint) -> list[Term]:
         """Return terms of which one holds exactly where `constraint` is paid."""

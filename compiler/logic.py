@@ -116,6 +116,7 @@ class Translator:
         items = sorted(map(self.function, formula.items), key=lambda f: -f.level)
         # Counts are told apart only up to the first that settles the answer.
         cap = min(formula.most + 1 if formula.most < len(items) else formula.least, len(items))
+        self.encoding.reserve(cap * (len(items) - cap))
         constant = self.manager.false, self.manager.true
         after = [constant[formula.least <= n <= formula.most] for n in range(cap + 1)]
         for item in items:

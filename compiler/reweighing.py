@@ -5,19 +5,33 @@ exp(-rate * the loss since), that loss being shifted variable by variable to be 
 A new pass is made when rejections have cost as much as one.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from hedge.compiler.budget import Meter
 from hedge.compiler.clausal import compile_weighted
 from hedge.compiler.constraints import Constraint
+from hedge.compiler.cubes import restrictions
 from hedge.compiler.distribution import Distribution
-from hedge.compiler.engine import ExactEngine
+from hedge.compiler.engine import ExactEngine, Weighed
 from hedge.compiler.family import CircuitFamily, Family
 from hedge.compiler.jit import Floats, Indices, Ints, Source, kernel, uniform
 from hedge.compiler.network import Network
 
 _CALL = 30_000  # Nanoseconds of Python around a pass.
-_NO_LOSSES = np.zeros((0, 0))
+_SLICE = 1e7  # And of drawing at a stretch.
+_NO_LOSSES, _NO_DRAWS = np.zeros((0, 0)), np.zeros((0, 0), np.uint32)
+
+
+@dataclass
+class _Pool:
+    """The draws from one pass that have yet to be tried."""
+
+    weighed: Weighed
+    draws: Indices
+    n_drawn: int = 0
+    n_rejected: int = 0
 
 
 class CircuitEngine(ExactEngine):
@@ -30,9 +44,8 @@ class CircuitEngine(ExactEngine):
         self._family: Family | None = None
         self._unary, self._long = np.zeros(network.space.n_literals), list[Constraint]()
         self._lent, self._constant = np.zeros_like(self._unary), 0.0
-        self._pool = np.zeros((0, len(network.space.variables)), np.uint32)
-        self._pooled: Distribution | None = None  # The pass that the pool was drawn from.
-        self._drawn = self._rejected = self._passes = 0
+        self._pool: _Pool | None = None
+        self._passes = 0
 
     def restart(self) -> bool:
         return not self._seen  # A linear loss may change in any way.
@@ -53,22 +66,21 @@ class CircuitEngine(ExactEngine):
     def _catch_up(self, network: Network, meter: Meter) -> Family:
         space = network.space
         for constraint in network.ledger.merged(self._seen, network.size):
-            cases = [(space.inside(space.cube(cube)), pays) for cube, pays in constraint.cases]
-            read = {int(v) for inside, _ in cases for v in space.owner[~inside]} or {0}
-            if len(read) > 1:
+            cases = [(restrictions(space, cube), pays) for cube, pays in constraint.cases]
+            variable, *others = {v for values, _ in cases for v in values} or {0}
+            if others:
                 self._family = None
                 self._long.append(constraint)
                 continue
-            span, paid = space.span(read.pop()), np.array(constraint.default)
-            for inside, pays in reversed(cases):
-                paid = np.where(inside[span], pays, paid)
-            self._unary[span] += constraint.weight * paid
+            paid = np.full(space.sizes[variable], constraint.default)
+            for values, pays in reversed(cases):
+                paid[values.get(variable, slice(None))] = pays
+            self._unary[space.span(variable)] += constraint.weight * paid
         self._seen = network.size
         if self._family is None:
             self._family = self._compile(meter)
-            self.n_bytes = (
-                int(16 * self._family.costs[0]) if isinstance(self._family, CircuitFamily) else 0
-            )
+            stored = isinstance(self._family, CircuitFamily)
+            self.n_bytes = int(16 * self._family.costs[0]) if stored else 0
             meter.reserve(self.n_bytes, "circuit")
         return self._family
 
@@ -97,50 +109,33 @@ class CircuitEngine(ExactEngine):
                 network, rate, stops if ahead is None else stops[:1], out, source, meter
             )
         network, done = network._replace(size=stops.item(0)), 0
+        losses = _NO_LOSSES if ahead is None else ahead
         while not done:
             meter.check_time()
-            since = self._old_pass(network, rate, source, meter)
-            losses = _NO_LOSSES if ahead is None else ahead
-            done, used = _accept(self._pool, since, losses, rate, out[: len(stops)], source)
-            self._pool, self._rejected = self._pool[used:], self._rejected + used - done
+            pool = self._filled_pool(network, rate, source, meter)
+            since = np.subtract(network.linear, pool.weighed.linear)  # type: ignore[arg-type]
+            done, used = _accept(pool.draws, since, losses, rate, out[: len(stops)], source)
+            pool.draws, pool.n_rejected = pool.draws[used:], pool.n_rejected + used - done
         return done
 
-    def _old_pass(self, network: Network, rate: float, source: Source, meter: Meter) -> Floats:
-        """Fill the pool with draws from a pass that still pays; return the loss since that pass."""
+    def _filled_pool(self, network: Network, rate: float, source: Source, meter: Meter) -> _Pool:
+        """Return some draws from the last pass, or from a new one if that no longer pays."""
         pass_cost, draw_cost = self._catch_up(network, meter).costs
-        worth = (pass_cost + _CALL) / draw_cost
-        last = self._last
-        if (
-            last is None
-            or (last.size, last.rate) != (network.size, rate)
-            or (
-                last.distribution is self._pooled
-                and not len(self._pool)
-                and self._rejected >= worth
-            )
-        ):
+        worth, last, pool = (pass_cost + _CALL) / draw_cost, self._last, self._pool
+        spent = pool and pool.weighed is last and not len(pool.draws) and pool.n_rejected >= worth
+        if spent or last is None or (last.size, last.rate) != (network.size, rate):
             self.distribution(network, rate, meter)
         assert self._last is not None
-        if self._last.distribution is not self._pooled:
-            self._pooled, self._pool = self._last.distribution, self._pool[:0]
-            self._drawn = self._rejected = 0
-        if not len(self._pool):
-            # Pools double, so that a pass that serves one round draws just once.
-            size = int(
-                max(
-                    1,
-                    min(
-                        4 * self._drawn,
-                        max(worth / 2, self._drawn - self._rejected),
-                        1e7 / draw_cost,
-                    ),
-                )
-            )
-            self._pool = np.empty((size, self._pool.shape[1]), np.uint32)
-            self._last.distribution.draw(self._pool, source)
-            self._drawn += size
-        since: Floats = np.subtract(network.linear, self._last.linear)  # type: ignore[arg-type]
-        return since
+        if pool is None or pool.weighed is not self._last:
+            pool = self._pool = _Pool(self._last, _NO_DRAWS)
+        if not len(pool.draws):
+            # Pools grow from one draw, so that a pass that serves one round draws just once.
+            useful = max(worth / 2, pool.n_drawn - pool.n_rejected)
+            size = max(1, int(min(4 * pool.n_drawn, useful, _SLICE / draw_cost)))
+            pool.draws = np.empty((size, len(network.space.variables)), np.uint32)
+            pool.weighed.distribution.draw(pool.draws, source)
+            pool.n_drawn += size
+        return pool
 
 
 @kernel

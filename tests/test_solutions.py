@@ -111,6 +111,12 @@ def test_diagrams_put_related_variables_together():
     assert circuit.size["nodes"] <= 60
 
 
+def test_a_cardinality_that_cannot_fit_is_refused_before_it_is_built():
+    cls = Solutions(at_most(5000, [f"v{i}" for i in range(10_000)]))
+    with pytest.raises(hedge.BudgetExceeded, match="BDD does not fit"):
+        hedge.Hedge(cls, budget=hedge.Budget(2**28, seconds=5))
+
+
 def test_an_unsatisfiable_formula_counts_zero_and_is_refused():
     assert Solutions([[1], [-1]]).count() == 0
     with pytest.raises(Unsatisfiable, match="Solutions"):

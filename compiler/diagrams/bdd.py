@@ -7,6 +7,7 @@ import numpy as np
 
 from hedge.compiler.budget import Meter
 from hedge.compiler.constraints import Constraint
+from hedge.compiler.cubes import restrictions
 from hedge.compiler.diagrams.layers import Layers
 from hedge.compiler.space import Cube, Space
 
@@ -45,7 +46,8 @@ class Encoding:
         self._weighted = {f"paid{i}": constraint for i, constraint in enumerate(weighted)}
         after: list[list[str]] = [[] for _ in space.variables]
         for name, constraint in self._weighted.items():
-            after[self._depths(constraint).max(initial=0)].append(name)
+            read = [v for cube, _ in constraint.cases for v in restrictions(space, cube)]
+            after[self._depth[read].max(initial=0)].append(name)
         self._bits = [
             [f"v{variable}_{place}" for place in range((size - 1).bit_length())]
             for variable, size in enumerate(space.sizes.tolist())
@@ -58,11 +60,11 @@ class Encoding:
 
     def cube(self, cube: Cube) -> Function:
         """Return the function that holds inside `cube`."""
-        space, manager = self.space, self.manager
-        inside, function = space.inside(space.cube(cube)), manager.true
-        for variable in sorted(set(space.owner[~inside]), key=lambda v: -self._depth[v]):
+        manager, values = self.manager, restrictions(self.space, cube)
+        function = manager.true
+        for variable in sorted(values, key=lambda v: -self._depth[v]):
             allowed = manager.false
-            for value in np.flatnonzero(inside[space.span(variable)]).tolist():
+            for value in values[variable]:
                 code = {name: bool(value >> i & 1) for i, name in enumerate(self._bits[variable])}
                 allowed |= manager.cube(code)
             function = allowed & function
@@ -109,10 +111,8 @@ class Encoding:
         """Raise if time is up or, on some steps, if `function` has grown too large."""
         self.meter.check_time()
         if step < 256 or step % 16 == 0:
-            self.meter.reserve(_NODE_BYTES * len(function), "BDD")
+            self.reserve(len(function))
 
-    def _depths(self, constraint: Constraint) -> Any:
-        mask = 0
-        for cube, _ in constraint.cases:
-            mask |= self.space.cube(cube)
-        return self._depth[self.space.owner[~self.space.inside(mask)]]
+    def reserve(self, n_nodes: int) -> None:
+        """Raise unless a function may have this many nodes."""
+        self.meter.reserve(_NODE_BYTES * n_nodes, "BDD")

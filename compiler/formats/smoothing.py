@@ -25,7 +25,7 @@ class Nnf:
 
     def __init__(self, n_variables: int) -> None:
         self.n_variables, self.n_leaves = n_variables, FIRST_LITERAL + 2 * n_variables
-        self.joins: list[tuple[bool, list[int], int]] = []
+        self.joins: list[tuple[bool, tuple[int, ...], int]] = []
 
     def literal(self, literal: int) -> int:
         """Return the node for a DIMACS literal."""
@@ -33,7 +33,7 @@ class Nnf:
 
     def join(self, conjunction: bool, children: list[int], line: int = 0) -> int:
         """Return a node for all of `children`, or else for any."""
-        self.joins.append((conjunction, children, line))
+        self.joins.append((conjunction, tuple(children), line))
         return self.n_leaves + len(self.joins) - 1
 
     def rooted(self, root: int) -> "Nnf":

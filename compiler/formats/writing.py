@@ -38,7 +38,7 @@ def wcnf_text(network: Network, meter: Meter, *, header: bool = True) -> str:
         factor = Fraction(2) ** math.floor(math.log2(_MAX_COST * scale) - math.log2(total))
         soft = [(clause, max(1, round(weight * factor / scale))) for clause, weight in soft]
     cnf, top = encoder.cnf(), 1 + sum(weight for _, weight in soft)
-    first = [SCALE.format(repr(float(factor)), repr(offset))] * (factor != 1 or offset != 0)
+    first = [SCALE.format(repr(float(factor)), repr(float(offset)))] * (factor != 1 or offset != 0)
     hard = list(cnf.clauses())
     if header:
         first.append(f"p wcnf {cnf.n_variables} {len(hard) + len(soft)} {top}")
@@ -63,18 +63,18 @@ def c2d_text(circuit: Circuit) -> str:
     literals = {n: i for i, n in enumerate(dict.fromkeys(chain.from_iterable(said.values())))}
     lines, n_edges = [f"L {number}" for number in literals], 0
 
-    def join(start: str, children: list[int]) -> list[int]:
+    def join(start: str, children: tuple[int, ...]) -> tuple[int, ...]:
         nonlocal n_edges
         if len(children) == 1:
             return children
         n_edges += len(children)
         lines.append(" ".join(map(str, [start, len(children), *children])))
-        return [len(lines) - 1]
+        return (len(lines) - 1,)
 
-    written: list[list[int]] = [[]] * circuit.n_leaves  # Each node's line, if it has one.
+    written: list[tuple[int, ...]] = [()] * circuit.n_leaves  # Each node's line, if it has one.
     for leaf, numbers in said.items():
-        written[leaf] = join("A", [literals[number] for number in numbers])
-    for a, b, c, d in circuit.gates.tolist():
+        written[leaf] = join("A", tuple(literals[number] for number in numbers))
+    for a, b, c, d in zip(*circuit.gates.T.tolist(), strict=True):
         term = join("A", written[a] + written[b])
         written.append(join("O 0", term + join("A", written[c] + written[d])) if c else term)
     return _text([f"nnf {len(lines)} {n_edges} {values[-1]}"], lines)
