@@ -27,8 +27,11 @@ def _terms_of(gate: Indices, values: Values) -> tuple[float, float]:
 
 
 @kernel
-def sweep_down(gates: Indices, values: Values, flow: Floats) -> None:
-    """Fill in `flow`, which is all zeros, with each node's probability of being used."""
+def sweep_down(gates: Indices, values: Values, flow: Floats, out: Floats) -> None:
+    """Fill in `flow`, which is all zeros, with each node's probability of being used.
+
+    Those of the literals are also written to `out`.
+    """
     first = len(values) - len(gates)
     own, flow[len(flow) - 1] = flow[first:], 1.0
     for gate in range(len(gates) - 1, -1, -1):
@@ -44,8 +47,8 @@ def sweep_down(gates: Indices, values: Values, flow: Floats) -> None:
                 arriving *= left / whole
             flow[a] += arriving
             flow[b] += arriving
-    for leaf in range(first):
-        flow[leaf] = min(flow[leaf], 1.0)
+    for literal in range(len(out)):
+        out[literal] = min(flow[2 + literal], 1.0)
 
 
 @kernel

@@ -5,6 +5,7 @@ import numpy as np
 from hedge.compiler.circuits.passes import sweep_up
 from hedge.compiler.circuits.semirings import Plain
 from hedge.compiler.jit import Flags, Floats, Indices, Ints, helper, kernel, total_of
+from hedge.compiler.structures import lanes
 
 # Each variable's weights sum to 1, so no node and no derivative exceeds 1. A node that underflows
 # is then worth under 1e-308 to the root, and plain doubles are exact while the root is far above.
@@ -15,7 +16,10 @@ _STRETCH, _LOOK = 2**15, 2**9  # After each stretch of gates, the last few are l
 @helper
 def _normalise(start: Ints, log_leaves: Floats, values: Floats) -> float:
     """Fill in the leaves, each variable's summing to 1; return the log of what was divided out."""
-    for leaf in range(len(log_leaves)):
+    whole = len(log_leaves) // lanes.WIDTH * lanes.WIDTH
+    for leaf in range(0, whole, lanes.WIDTH):
+        lanes.store(values, leaf, lanes.exp(lanes.load(log_leaves, leaf)))
+    for leaf in range(whole, len(log_leaves)):
         values[leaf] = np.exp(log_leaves[leaf])
     log_scale, scale, weights = 0.0, 1.0, values[2:]
     for variable in range(len(start) - 1):

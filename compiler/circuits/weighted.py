@@ -60,11 +60,11 @@ class WeightedCircuit(Distribution):
         wide = self.circuit.evaluate(Wide(), widen(log_leaves))
         return wide, log_of_wide(wide[-1])
 
-    def _flow(self) -> Floats:
-        """Return each node's probability of being used."""
-        flow = np.zeros(len(self._values))
-        passes.sweep_down(self.circuit.gates, self._values, flow)
-        return flow
+    def _sweep_down(self) -> tuple[Floats, Floats]:
+        """Return the probability that each node is used, and that each literal is."""
+        flow, marginals = np.zeros(len(self._values)), np.empty(len(self.losses))
+        passes.sweep_down(self.circuit.gates, self._values, flow, marginals)
+        return flow, marginals
 
     def shares(self) -> Floats:
         """Return the probabilities of each gate's two terms, given the gate."""
@@ -90,14 +90,14 @@ class WeightedCircuit(Distribution):
 
     def marginals(self) -> Floats:
         if self._marginals is None:
-            self._marginals = self._flow()[FIRST_LITERAL : FIRST_LITERAL + len(self.losses)].copy()
+            self._marginals = self._sweep_down()[1]
         return self._marginals
 
     def entropy(self) -> float:
         # Gate by gate, since ln Z less the mean log weight cancels when losses are large.
         shares = self.shares()
         shares *= np.log(np.maximum(shares, 1e-300))
-        return abs(float((self._flow()[self.circuit.n_leaves :] @ shares).sum()))
+        return abs(float((self._sweep_down()[0][self.circuit.n_leaves :] @ shares).sum()))
 
     def draw(self, out: Indices, source: Source) -> None:
         gates, space = self.circuit.gates, self.space
