@@ -48,6 +48,9 @@ def test_ties_stay_ties_under_any_common_loss(loss):
     assert learner.marginals() == pytest.approx([1 / 3] * 3, abs=1e-12)
     assert learner.entropy() == pytest.approx(np.log(3), abs=1e-12)
     check_frequencies(learner.sample(3000), list(learner.cls), np.full(3, 1 / 3))
+    found = Hedge(Experts(3), rate=1).compile().evaluate([[loss] * 3, [loss, 2 * loss, loss]])
+    assert found.marginals == pytest.approx(np.array([[1 / 3] * 3, [0.5, 0, 0.5]]), abs=1e-12)
+    assert found.log_partitions == pytest.approx(np.log([3, 2]) - loss, rel=1e-14)
 
 
 @pytest.mark.parametrize("loss", [0.1, 1.5, 1e4])
@@ -58,6 +61,10 @@ def test_large_circuits_in_and_out_of_the_range_of_doubles(loss):
     assert learner.log_partition() == pytest.approx(log_count - 600 * loss, rel=1e-13)
     assert learner.marginals() == pytest.approx(0.5, abs=1e-12)
     assert learner.entropy() == pytest.approx(log_count, rel=1e-12)
+    found = Hedge(learner.cls, rate=1).compile("ddnnf").evaluate(np.full((2, 1200), loss))
+    assert found.log_partitions == pytest.approx(log_count - 600 * loss, rel=1e-13)
+    assert found.marginals == pytest.approx(0.5, abs=1e-12)
+    assert found.draws.sum(axis=1).tolist() == [600, 600]
 
 
 def test_an_underflowed_weight_comes_back():
