@@ -241,6 +241,40 @@ def test_no_prefix_of_a_file_passes_for_another_formula(text):
         assert models == set(parsed(text))
 
 
+def random_nnf(rng, n):
+    """Return a decomposable circuit's lines, its models, and whether it is deterministic."""
+    rows = np.arange(2**n)
+    lines = [f"L {sign * (v + 1)}" for v in range(n) for sign in (1, -1)]
+    nodes = [({v}, (rows >> v & 1) == value) for v in range(n) for value in (1, 0)]
+    deterministic = True
+    while len(nodes) < 2 * n + 8:
+        i, j = rng.integers(len(nodes), size=2)
+        (mine, left), (theirs, right) = nodes[i], nodes[j]
+        overlap = (left & right).any()
+        if not mine & theirs and rng.random() < 0.9:
+            lines.append(f"A 2 {i} {j}")
+            nodes.append((mine | theirs, left & right))
+        elif not overlap or rng.random() < 0.1:
+            lines.append(f"O {rng.integers(n + 1)} 2 {i} {j}")
+            nodes.append((mine | theirs, left | right))
+            deterministic &= not overlap
+    return lines, int(nodes[-1][1].sum()), deterministic
+
+
+def test_a_circuit_is_counted_rightly_or_refused_as_not_deterministic():
+    rng, n_refused = np.random.default_rng(0), 0
+    for _ in range(300):
+        lines, count, deterministic = random_nnf(rng, 4)
+        text = " / ".join([f"nnf {len(lines)} 16 4", *lines])
+        if deterministic:
+            assert read(text).count() == count
+        else:
+            n_refused += 1
+            with pytest.raises(ValueError, match="not deterministic"):
+                read(text)
+    assert 50 < n_refused < 250
+
+
 _WORDS = (
     "p cnf wcnf nnf c weight h L A O o a t f % 0 0 0 0 1 1 2 2 3 -1 -2 0.5 1e999 \n \n \n \n \n"
 )
@@ -259,7 +293,19 @@ def test_any_text_is_read_or_refused_with_a_line(start, words):
 
 def test_reading_a_circuit_obeys_the_budget():
     with pytest.raises(BudgetExceeded):
-        parsed("nnf 1 0 5000\n" + "L 5000\n" * 1000, memory=1e6)
+        parsed("nnf 1 0 5000\nL 5000\n" + "A 1 0\n" * 1000, memory=1e6)
+
+
+def test_a_circuit_over_many_variables_is_read_in_little_memory():
+    n = 20_000
+    lines = ["L 1", *(f"L {i + 1}\nA 2 {2 * i - 2} {2 * i - 1}" for i in range(1, n))]
+    assert parsed("\n".join([f"nnf 1 0 {n + 1}", *lines, ""]), memory=3e7).count() == 2
+
+
+def test_reading_clauses_obeys_the_time_limit(tmp_path):
+    (tmp_path / "f.cnf").write_text("p cnf 2 0\n" + "1 2 0\n" * 5000)
+    with pytest.raises(BudgetExceeded):
+        Solutions.from_file(tmp_path / "f.cnf", budget=Budget(seconds=1e-6))
 
 
 @pytest.mark.parametrize(

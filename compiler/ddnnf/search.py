@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hedge.compiler.circuits.circuit import FALSE
+from hedge.compiler.circuits.circuit import FALSE, TRUE
+from hedge.compiler.circuits.gates import Gates, add_factor, gate, product
 from hedge.compiler.ddnnf import sat
 from hedge.compiler.ddnnf.cache import recall, remember
 from hedge.compiler.ddnnf.components import VARIABLES, Splitter, group, split
-from hedge.compiler.ddnnf.gates import Gates, add_factor, gate, product
-from hedge.compiler.ddnnf.sat import Solver
+from hedge.compiler.ddnnf.propagation import Solver, backtrack
 from hedge.compiler.jit import Ints, Record, Records, helper, kernel
 
 _STATE = np.dtype([(name, "i8") for name in ("n_frames", "n_factors", "n_cached")])
@@ -41,6 +41,16 @@ class Stack(NamedTuple):
         frames["start"][0], frames["stop"][0] = bounds[:-1], bounds[1:]
         factors = np.zeros((len(labels) + 1, 2), np.int64)
         return cls(np.array([(1, 1, 0)], _STATE), frames, factors, labels)
+
+
+@kernel
+def label(gates: Gates, leaves: Ints, image: Ints, labels: Ints) -> None:
+    """Give each variable three `labels`: the product of each value's leaves, and their sum."""
+    for literal in range(len(leaves)):
+        variable, value = image[literal] >> 1, image[literal] & 1
+        labels[variable, value] = gate(gates, labels[variable, value], leaves[literal], 0, 0)
+    for variable in range(1, len(labels)):
+        labels[variable, 2] = gate(gates, labels[variable, 0], TRUE, labels[variable, 1], TRUE)
 
 
 @helper
@@ -87,7 +97,7 @@ def _close(stack: Stack, solver: Solver, gates: Gates, frame: Record) -> None:
     for i in range(frame.first_factor, state.n_factors):
         add_factor(gates, stack.factors[i, 0], stack.factors[i, 1])
     state.n_factors = frame.first_factor
-    sat.backtrack(solver, solver.state[0].level - 1)
+    backtrack(solver, solver.state[0].level - 1)
 
 
 @helper
