@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
+from itertools import islice
 from numbers import Real
 from typing import Any
 
@@ -83,6 +84,16 @@ def unmasked(values: Any) -> Any:
 def _column(cells: Any) -> Any:
     cells = unmasked(cells.to_numpy() if hasattr(cells, "to_numpy") else cells)
     return _in_microseconds(cells) if isinstance(cells, np.ndarray) else cells
+
+
+def is_row(data: Any) -> bool:
+    """Return whether `data` is one row, and not a table."""
+    if hasattr(data, "ndim"):
+        return bool(data.ndim <= 1)
+    if not hasattr(data, "__len__") or hasattr(data, "columns"):
+        return False
+    first = islice(data.values() if isinstance(data, Mapping) else data, 1)
+    return any(isinstance(cell, str) or not hasattr(cell, "__len__") for cell in first)
 
 
 def columns_of(table: Any) -> tuple[list[str] | None, list[Any]]:

@@ -190,6 +190,12 @@ class DecisionSet(HypothesisClass):
         return f"{type(self).__name__}({len(self.items)} variables)"
 
 
+def spread_of_size(losses: Floats, size: int) -> Any:
+    """Return the range of the losses of the sets of `size` items, for a vector or each row."""
+    ordered = np.sort(losses, axis=-1)
+    return np.abs((ordered[..., ::-1] - ordered)[..., :size].sum(axis=-1))
+
+
 def _numbers(cells: Any) -> Floats:
     if isinstance(cells, set | frozenset):
         raise ValueError("The losses are a set, which has no order; pass a list or a dict.")

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from hedge.compiler.diagrams.bdd import Function, cofactors, new_manager
+from hedge.compiler.diagrams.bdd import Function, bottom_up, new_manager
 from hedge.compiler.logic import Cardinality, Formula
 
 Node = Sequence[int]  # A variable's index, and the nodes for when it is false and true.
@@ -14,16 +14,10 @@ def nodes_of(function: Function) -> tuple[list[str], list[Node], int]:
     """Return the variables in order, the nodes from number 2 on (0 is false), and the root."""
     manager = function.bdd
     names = sorted(manager.vars, key=manager.level_of_var)
-    numbers, nodes, stack = {manager.false: 0, manager.true: 1}, list[Node](), [function]
-    while stack:
-        if stack[-1] in numbers:
-            stack.pop()
-        elif waiting := [child for child in cofactors(stack[-1]) if child not in numbers]:
-            stack += waiting
-        else:
-            children = map(numbers.__getitem__, cofactors(stack[-1]))
-            nodes.append((manager.level_of_var(stack[-1].var), *children))
-            numbers[stack[-1]] = len(numbers)
+    numbers, nodes = {manager.false: 0, manager.true: 1}, list[Node]()
+    for node, low, high in bottom_up(function):
+        nodes.append((manager.level_of_var(node.var), numbers[low], numbers[high]))
+        numbers[node] = len(numbers)
     return names, nodes, numbers[function]
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hedge.classes.base import HypothesisClass, Round, Stream
-from hedge.classes.cells import as_label, as_labels
+from hedge.classes.cells import as_label, as_labels, columns_of
 from hedge.classes.features import Codes, Feature, Features, FeatureSpec
 from hedge.classes.rule import Rule, Terms, Test
 from hedge.compiler.constraints import Constraint
@@ -45,12 +45,22 @@ class RuleClass(HypothesisClass):
         cases = [(int.from_bytes(masks[i].tobytes(), "little"), pays) for i in range(len(masks))]
         return [Constraint(tuple(cases), not pays)]
 
+    @cached_property
+    def _own_loss(self) -> bool:
+        """Whether a subclass has its own `constraints`, which the short ways would pass over."""
+        return type(self).constraints is not RuleClass.constraints
+
     def round(self, instance: Sequence[Any], weight: float) -> Round:
-        if weight != 1.0 or type(self).constraints is not RuleClass.constraints:
+        if weight != 1.0 or self._own_loss:
             return super().round(instance, weight)
         return Round(self.constraints(*instance), 0.0, 1.0)  # They need no normalising.
 
     def stream(self, X: Any, y: Any) -> Stream:
+        if self._own_loss:
+            names, columns = columns_of(X)
+            rows = zip(*columns, strict=True)
+            named = [dict(zip(names, row, strict=True)) if names else row for row in rows]
+            return super().stream(named, y)
         codes, pays = self.features.rows(X), as_labels(y) != self.inside
         if len(codes) != len(pays):
             raise ValueError(f"There are {len(codes)} rows but {len(pays)} labels.")

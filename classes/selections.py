@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hedge.classes.decisions import Decision, DecisionSet
+from hedge.classes.decisions import Decision, DecisionSet, spread_of_size
 from hedge.compiler.budget import Meter
 from hedge.compiler.circuits.circuit import FALSE, TRUE
 from hedge.compiler.diagrams.zdd import NODE_BYTES, Zdd
@@ -53,8 +53,7 @@ class Subsets(DecisionSet):
         return Zdd(self.space, np.vstack([[(n, 0, 0)] * 2, rows]).astype(np.uint32), node[k, n - k])
 
     def spread(self, losses: Floats) -> Any:
-        ordered = np.sort(losses, axis=-1)
-        return np.abs((ordered[..., ::-1] - ordered)[..., : self.k].sum(axis=-1))
+        return spread_of_size(losses, self.k)
 
 
 class Experts(Subsets):

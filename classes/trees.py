@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from hedge.classes.decisions import spread_of_size
 from hedge.classes.graphs import EdgeSet
 from hedge.compiler.budget import Meter
 from hedge.compiler.jit import Floats, Ints
@@ -37,8 +38,7 @@ class SpanningTrees(EdgeSet):
         return Trees(len(self.graph), self.ends, meter, self.space)
 
     def spread(self, losses: Floats) -> Any:
-        ordered = np.sort(losses, axis=-1)
-        return np.abs((ordered[..., ::-1] - ordered)[..., : len(self.graph) - 1].sum(axis=-1))
+        return spread_of_size(losses, len(self.graph) - 1)
 
     def advice(self, memory: float) -> str:
         return "use a graph with fewer edges"

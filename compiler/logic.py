@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hedge.compiler.constraints import Constraint, describe
-from hedge.compiler.diagrams.bdd import Encoding, Function, cofactors, new_manager
+from hedge.compiler.diagrams.bdd import Encoding, Function, bottom_up, new_manager
 from hedge.compiler.space import Cube, Space, some, whole_number
 
 Atoms = Mapping[str, Sequence[Cube]]
@@ -153,16 +153,6 @@ class Translator:
     def _copied(self, source: Function, meanings: Mapping[str, Function]) -> Function:
         """Return a function of another manager, with `meanings` in place of its variables."""
         copies = {source.bdd.true: self.manager.true, source.bdd.false: self.manager.false}
-        stack = [source]
-        while stack:
-            if stack[-1] in copies:
-                stack.pop()
-                continue
-            low, high = cofactors(stack[-1])
-            if low in copies and high in copies:
-                copies[stack[-1]] = self.manager.ite(
-                    meanings[stack[-1].var], copies[high], copies[low]
-                )
-            else:
-                stack += [low, high]
+        for node, low, high in bottom_up(source):
+            copies[node] = self.manager.ite(meanings[node.var], copies[high], copies[low])
         return copies[source]

@@ -123,6 +123,19 @@ class Solver:
 
         return self._answer("draws", network, meter, cube, ask)
 
+    def fill(
+        self, network: Network, rate: float, out: Indices, source: Source, cube: int = 0
+    ) -> None:
+        """Fill every row of `out` with a draw, as one call under the budget."""
+        meter, stops = Meter(self.budget), np.empty(min(len(out), 4096), np.int64)
+        stops.fill(network.size)
+        while len(out):
+            done = self.draw(network, rate, stops[: len(out)], out, source, meter, cube)
+            if done == len(out):
+                break
+            out = out[done:]
+            meter.check_time()
+
     def best(self, network: Network, meter: Meter, cube: int = 0) -> Indices:
         """Return an assignment of least loss; the shortest among equals."""
 

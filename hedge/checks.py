@@ -16,10 +16,10 @@ from hedge.descent import LARGEST
 
 
 def checked_budget(budget: Any) -> Budget:
-    """Return `budget`, or raise unless it is one."""
-    if not isinstance(budget, Budget):
+    """Return `budget`, or the default one for None."""
+    if not isinstance(budget, Budget | None):
         raise TypeError(f"budget is {budget!r}; pass hedge.Budget(memory=, seconds=).")
-    return budget
+    return budget or Budget()
 
 
 def positive(name: str, value: Any) -> float:

@@ -261,7 +261,7 @@ class Hedge(ClassLearner, Queries):
 
     def compile(self, form: str = "diagram") -> Compiled:
         """Return today's distribution as a circuit, by ``"diagram"``, ``"bdd"`` or ``"ddnnf"``."""
-        weighted = self._ask(lambda m: compile_network(self.network.flat(), self.rate, form, m))
+        weighted = self._ask(lambda m: compile_network(self.network, self.rate, form, m))
         return Compiled(self.cls, self.network, weighted, self._rng.spawn(1)[0])
 
     @overload
@@ -328,24 +328,14 @@ class Hedge(ClassLearner, Queries):
         return self._origin(cube).mixed(weights) if self.cls.linear else weights
 
     def _draw(self, out: Indices, cube: int) -> None:
-        solver, history, whole = self._engines(), self._history, out
-        network, meter = history.network, Meter(solver.budget)
-        stops = np.empty(min(len(out), 4096), np.int64)
-        stops.fill(network.size)
+        history = self._history
         try:
-            while len(out):
-                done = solver.draw(
-                    network, history.rate, stops[: len(out)], out, self._source, meter, cube
-                )
-                if done == len(out):
-                    break
-                out = out[done:]
-                meter.check_time()
+            self._engines().fill(history.network, history.rate, out, self._source, cube)
         except BudgetExceeded as error:
             self._advise(error)
             raise
         if self.cls.linear:
-            self._origin(cube).explore(whole, self._source)
+            self._origin(cube).explore(out, self._source)
 
     def _facts(self) -> dict[str, object]:
         return super()._facts() | {"rate": self.rate}

@@ -109,3 +109,9 @@ class AdaHedge(Schedule):
             return 1.0
         wanted = progress.log_size / progress.gap
         return wanted if wanted < self.step * current else current
+
+
+def as_schedule(rate: Any) -> Schedule:
+    """Return what a `rate=` stands for: a number, a schedule, or a schedule's class."""
+    rate = rate() if isinstance(rate, type) else rate
+    return rate if isinstance(rate, Schedule) else Constant(rate)

@@ -21,7 +21,7 @@ from hedge.compiler.space import whole_number
 from hedge.game import OnProgress, Player, play_rounds
 from hedge.history import Block, History, block_of
 from hedge.mixins import Kept, network_facts
-from hedge.rates import AdaHedge, Constant, Schedule, Stepped, gap_between
+from hedge.rates import AdaHedge, Schedule, Stepped, as_schedule, gap_between
 from hedge.trace import Trace, decode_best
 
 _T = TypeVar("_T")
@@ -55,12 +55,11 @@ class ClassLearner(Kept, ABC):
         if rate is None:
             unknown = cls.linear and loss_range is None and engine not in ("lazy", "maxsat")
             rate = AdaHedge(step=0.84) if unknown else Stepped()
-        rate = rate() if isinstance(rate, type) else rate
-        schedule = rate if isinstance(rate, Schedule) else Constant(rate)
+        schedule = as_schedule(rate)
         if schedule.needs_gap and engine in ("lazy", "maxsat"):
             raise ValueError(f"AdaHedge needs exact numbers, which the {engine} engine lacks.")
         self.cls, self._class_weight = cls, class_weights(cls, class_weight)
-        budget = checked_budget(Budget() if budget is None else budget)
+        budget = checked_budget(budget)
         meter = Meter(budget)
         support = cls.uncompiled(meter) if engine == "maxsat" else cls.support(meter)
         if (count := size_for(engine, support, meter)) == 0:

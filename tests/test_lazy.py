@@ -10,7 +10,8 @@ from toys import RandomNetwork, everything
 from hedge import Budget, BudgetExceeded, Hedge
 from hedge.benchmarks.streams import planted, planted_dnf
 from hedge.classes import KDNF, Clauses, Features, KTermDNF, Monomials, at_most
-from hedge.compiler.lazy import lanes
+from hedge.compiler.lazy import arithmetic
+from hedge.compiler.lazy.nodes import bound_node
 from hedge.compiler.lazy.tree import SUMMED, fold_cold_branches
 from hedge.testing import BruteForce, check_class, check_frequencies, check_learner
 
@@ -147,7 +148,7 @@ def test_draws_that_wait_for_repairs_are_exact():
 
 
 def test_play_goes_on_in_little_memory():
-    X, y = planted(30, 1500, 0.2)
+    X, y = planted(30, 800, 0.5)
     roomy, tight = (
         Hedge(Monomials(30), seed=0, budget=Budget(m), engine="lazy") for m in (2**30, 2**22)
     )
@@ -213,24 +214,29 @@ def test_a_planted_dnf_is_matched_among_2_to_the_800():
     assert learner.best()[1] <= (y != clean).sum()
 
 
+@numba.njit(_nrt=False)
+def bound_root(tree, columns, moves, scratch):
+    bound_node(tree, columns, moves, scratch, tree.nodes[0], False)
+
+
 def test_the_bound_by_pairs_holds_and_bites():
-    """After many coin flips, only a look at two moves shows that one rare literal is no help."""
+    """It is the one bound that depends on whether trials are piling up."""
     cls, (X, y) = Monomials(7), planted(7, 300, 0.5)
-    truth, gaps = BruteForce(cls, cls), []
+    truth, learner, totals = BruteForce(cls, cls), Hedge(cls, 0.5, 0, engine="lazy"), []
     for instance in zip(X, y, strict=True):
         truth.update(instance)
+        learner.update(*instance)
     truth.offset = 0
-    for failures in (-(10**9), 10):
-        learner = Hedge(cls, 0.5, 0, engine="lazy")
-        for instance in zip(X, y, strict=True):
-            learner.update(*instance)
-        learner.sample()
-        engine = learner._solver._engines["lazy", 0].tree
-        engine._tree.state["nodes"], engine._tree.state["failures"] = 0, failures
-        learner.sample()
+    learner.sample()
+    engine = learner._solver._engines["lazy", 0].tree
+    tree, size = engine._tree, engine._tree.nodes["size"][0]
+    for failures in (0, 10):
+        tree.state["nodes"], tree.state["slots"], tree.state["failures"] = 1, size, failures
+        tree.child[:size], tree.bound[:size] = 0, np.inf
+        bound_root(tree, engine._columns, engine._moves, engine._scratch)
         check_every_bound(engine, truth, 0.5)
-        gaps.append(learner.sizes()["lazy"]["trials"])
-    assert gaps[1] < gaps[0]
+        totals.append(np.logaddexp.reduce(tree.bound[:size]))
+    assert totals[1] < totals[0] - 1
 
 
 def test_nodes_that_are_negligible_are_not_kept():
@@ -260,10 +266,10 @@ def callable_from_python(helper):
 def test_arithmetic_on_branches():
     x = np.concatenate([np.linspace(-699, 5, 999), -np.logspace(-18, 0, 99)])
     for function, truth, at, over in [
-        (lanes.inline_exp, np.exp, x, 1e-15),
-        (lanes.exp_above, np.exp, -abs(x), 0.07),
-        (lanes.softplus_above, lambda t: np.logaddexp(0, t), x, 0.08),
-        (lanes.log1p_above, np.log1p, np.exp(x), 3e-4),
+        (arithmetic.inline_exp, np.exp, x, 1e-15),
+        (arithmetic.exp_above, np.exp, -abs(x), 0.07),
+        (arithmetic.softplus_above, lambda t: np.logaddexp(0, t), x, 0.08),
+        (arithmetic.log1p_above, np.log1p, np.exp(x), 3e-4),
     ]:
         ratios = np.array(list(map(callable_from_python(function), at))) / truth(at)
         assert 1 - 1e-12 < ratios.min() <= ratios.max() < 1 + over

@@ -341,3 +341,21 @@ def test_long_queries_obey_the_budget():
 
 def test_a_rate_of_0_promises_only_the_ranges():
     assert Hedge(Monomials(5), 0).play(*planted(5, 60, 0.1)).bound == 60
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_play_uses_a_subclasss_own_constraints(named):
+    class Costly(Monomials):
+        loss_range = 3.0
+
+        def constraints(self, x, y):
+            return [c._replace(weight=3.0 if y else 1.0) for c in super().constraints(x, y)]
+
+    X, y = [[1, 0], [0, 1], [1, 1]], [1, 1, 0]
+    learner = Hedge(Costly(2), 1.0)
+    learner.play({"x2": [0, 1, 1], "x1": [1, 0, 1]} if named else X, y)
+    weights = [
+        math.exp(-sum((1 + 2 * b) * (h(x) != b) for x, b in zip(X, y, strict=True)))
+        for h in Monomials(2)
+    ]
+    assert learner.log_partition() == pytest.approx(math.log(sum(weights)))

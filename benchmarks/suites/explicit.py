@@ -15,29 +15,17 @@ from hedge.benchmarks.engines import Game, racing
 from hedge.benchmarks.streams import bernoulli_losses, planted
 from hedge.classes import HypothesisClass
 from hedge.learner import Hedge
-
-
-def _grid_paths(n: int) -> HypothesisClass:
-    import networkx as nx
-
-    return classes.Paths(nx.grid_2d_graph(n, n), (0, 0), (n - 1, n - 1))
-
-
-def _trees(n: int) -> HypothesisClass:
-    import networkx as nx
-
-    return classes.SpanningTrees(nx.complete_graph(n))
-
+from hedge.research.families import FAMILIES
 
 _OTHERS: dict[str, tuple[Callable[[int], HypothesisClass], tuple[int, ...]]] = {
     "clauses": (classes.Clauses, (6, 12)),
     "2-DNF of 3 terms": (lambda d: classes.KDNF(d, 2, 3), (4, 9)),
     "2-term DNF": (lambda d: classes.KTermDNF(d, 2), (4, 6)),
     "experts": (classes.Experts, (10, 1000)),
-    "half of d items": (lambda d: classes.Subsets(d, d // 2), (8, 20)),
+    "half of d items": (FAMILIES["subsets"], (8, 20)),
     "rankings": (classes.Rankings, (4, 8)),
-    "grid paths": (_grid_paths, (4, 5)),
-    "spanning trees": (_trees, (4, 8)),
+    "grid paths": (FAMILIES["grid-paths"], (4, 5)),
+    "spanning trees": (FAMILIES["spanning-trees"], (4, 8)),
     "no two neighbours": (
         lambda d: classes.Solutions([[-i, -i - 1] for i in range(1, d)]),
         (8, 24),

@@ -17,11 +17,13 @@ import numpy as np
 
 from hedge.benchmarks.case import Case, Contenders, Result, Settings
 from hedge.benchmarks.streams import bernoulli_losses
-from hedge.classes import Paths
 from hedge.compiler.budget import Budget, Meter
 from hedge.compiler.circuits.semirings import Plain
 from hedge.compiler.jit import Floats, Indices, kernel, log_add
 from hedge.learner import Hedge
+from hedge.research.families import FAMILIES
+
+_paths = FAMILIES["grid-paths"]
 
 
 def cases(settings: Settings) -> Iterator[Case]:
@@ -33,10 +35,6 @@ def cases(settings: Settings) -> Iterator[Case]:
     if not settings.quick:
         yield Case("default rates, n=8", partial(_default_rates, 8), {"d": 8, "T": 2000})
         yield Case("ln Z, n=12", partial(_passing, 12), {"d": 12})
-
-
-def _paths(n: int) -> Paths:
-    return Paths(nx.grid_2d_graph(n, n), (0, 0), (n - 1, n - 1))
 
 
 def _compiling(n: int) -> Contenders:
@@ -59,11 +57,11 @@ def _log_space_pass(gates: Indices, logs: Floats) -> None:
 
 def _playing(n: int) -> Contenders:
     cls = _paths(n)
-    losses = bernoulli_losses(len(cls.items), 5000, n**-2)
+    losses = bernoulli_losses(len(cls.variables), 5000, n**-2)
     rate = math.sqrt(8 * math.log(cls.count()) / 5000)
     circuit = cls.support(Meter(Budget())).circuit(Meter(Budget()))
     literals = np.stack(
-        [np.zeros(len(cls.items)), -rate * losses[:2500].sum(axis=0)], axis=1
+        [np.zeros(len(cls.variables)), -rate * losses[:2500].sum(axis=0)], axis=1
     ).ravel()
     logs = np.append(circuit.leaves(-np.inf, 0.0, literals, 0.0), np.zeros(len(circuit.gates)))
 
@@ -82,7 +80,7 @@ def _playing(n: int) -> Contenders:
 
 def _default_rates(n: int) -> Contenders:
     cls = _paths(n)
-    losses = bernoulli_losses(len(cls.items), 2000, n**-2)
+    losses = bernoulli_losses(len(cls.variables), 2000, n**-2)
 
     def run(**options: Any) -> Result:
         trace = Hedge(cls, seed=0, **options).play(losses)
@@ -99,7 +97,7 @@ def _default_rates(n: int) -> Contenders:
 def _passing(n: int) -> Contenders:
     cls = _paths(n)
     circuit = cls.support(Meter(Budget())).circuit(Meter(Budget()))
-    losses = bernoulli_losses(len(cls.items), 1)[0]
+    losses = bernoulli_losses(len(cls.variables), 1)[0]
 
     def query(scale: float) -> Result:
         learner = Hedge(cls, 1.0)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedge.compiler import lanes
 from hedge.compiler.circuits.circuit import FALSE, FIRST_LITERAL
 from hedge.compiler.circuits.weighted import WeightedCircuit
 from hedge.compiler.jit import (
@@ -25,8 +26,7 @@ from hedge.compiler.jit import (
     lowest_bit,
     uniform,
 )
-from hedge.compiler.structures import lanes
-from hedge.compiler.structures.lanes import WIDTH, Lanes, add, load, splat, store, subtract
+from hedge.compiler.lanes import WIDTH, Lanes, add, load, splat, store, subtract
 
 _MOST_NODES = 2**19  # The lanes take 200 bytes a node.
 _LOG_2, _LARGE = math.log(2), 2.0**256

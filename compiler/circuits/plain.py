@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from hedge.compiler import lanes
 from hedge.compiler.circuits.passes import sweep_up
 from hedge.compiler.circuits.semirings import Plain
 from hedge.compiler.jit import Flags, Floats, Indices, Ints, helper, kernel, total_of
-from hedge.compiler.structures import lanes
 
 # Each variable's weights sum to 1, so no node and no derivative exceeds 1. A node that underflows
 # is then worth under 1e-308 to the root, and plain doubles are exact while the root is far above.

@@ -1,6 +1,7 @@
 """Constraints as binary decision diagrams, through dd: on CUDD where it is installed."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -32,6 +33,19 @@ def cofactors(function: Function) -> tuple[Function, Function]:
     """Return `function` with its top variable false, and true."""
     low, high = function.low, function.high
     return (~low, ~high) if function.negated else (low, high)
+
+
+def bottom_up(function: Function) -> Iterator[tuple[Function, Function, Function]]:
+    """Yield each node that is no constant with its cofactors, which have come before."""
+    done, stack = {function.bdd.false, function.bdd.true}, [function]
+    while stack:
+        if stack[-1] in done:
+            stack.pop()
+        elif done.issuperset(children := cofactors(stack[-1])):
+            done.add(stack[-1])
+            yield stack[-1], *children
+        else:
+            stack += children
 
 
 class Encoding:
@@ -72,6 +86,7 @@ class Encoding:
 
     def paid(self, constraint: Constraint) -> Function:
         """Return the function that holds where `constraint` is paid."""
+        self.meter.check_time()
         constant = self.manager.false, self.manager.true
         function = constant[constraint.default]
         for cube, pays in reversed(constraint.cases):
@@ -87,11 +102,14 @@ class Encoding:
             self.check(step, whole)
         return whole
 
+    def with_indicators(self, functions: Iterable[Function]) -> Function:
+        """Return where all `functions` hold, and each indicator says whether it is paid."""
+        links = (self.manager.var(name).equiv(self.paid(c)) for name, c in self._weighted.items())
+        return self.conjunction(chain(functions, links))
+
     def layers(self, functions: Iterable[Function]) -> Layers:
         """Return the merged diagram of where all `functions` hold, with the indicators' losses."""
-        manager, space = self.manager, self.space
-        links = [manager.var(name).equiv(self.paid(c)) for name, c in self._weighted.items()]
-        root = self.conjunction([*functions, *links])
+        manager, space, root = self.manager, self.space, self.with_indicators(functions)
         owner, start = space.owner.tolist(), space.start.tolist()
 
         def step_down(function: Function, literal: int) -> tuple[Function | None, float]:

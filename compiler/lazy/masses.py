@@ -3,7 +3,7 @@
 import numpy as np
 
 from hedge.compiler.jit import Floats, Indices, Record, helper, subroutine
-from hedge.compiler.lazy.lanes import known_log
+from hedge.compiler.lazy.arithmetic import known_log
 from hedge.compiler.lazy.moves import UNLIMITED, Moves
 from hedge.compiler.lazy.scratch import LOG_OPEN, MASS, MEMO, OPEN, SPARE
 

@@ -22,8 +22,8 @@ from hedge.compiler.jit import (
     spliced,
     uniform,
 )
+from hedge.compiler.lazy.arithmetic import pick_by_blocks
 from hedge.compiler.lazy.columns import Columns, take
-from hedge.compiler.lazy.lanes import pick_by_blocks
 from hedge.compiler.lazy.moves import UNLIMITED, Moves, all_moves, write_assignment
 from hedge.compiler.lazy.nodes import (
     bound_node,

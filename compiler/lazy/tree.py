@@ -16,8 +16,8 @@ from hedge.compiler.jit import (
     subroutine,
     total_of,
 )
+from hedge.compiler.lazy.arithmetic import inline_exp, largest_of
 from hedge.compiler.lazy.bounds.offers import MARGIN
-from hedge.compiler.lazy.lanes import inline_exp, largest_of
 
 Children = NDArray[np.int32]
 

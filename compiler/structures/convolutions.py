@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hedge.compiler import lanes
 from hedge.compiler.jit import Floats, Ints, helper, popcount
-from hedge.compiler.structures import lanes
-from hedge.compiler.structures.lanes import WIDTH, Lanes, aligned
+from hedge.compiler.lanes import WIDTH, Lanes, aligned
 from hedge.compiler.structures.rings import NEGLIGIBLE, Ring, add_product, two_least
 
 NO_HOLE = 1 << 40

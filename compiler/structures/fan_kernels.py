@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hedge.compiler import lanes
 from hedge.compiler.jit import (
     Flags,
     Floats,
@@ -16,9 +17,8 @@ from hedge.compiler.jit import (
     popcount,
     subroutine,
 )
-from hedge.compiler.structures import lanes
+from hedge.compiler.lanes import WIDTH, Lanes, aligned
 from hedge.compiler.structures.convolutions import NO_HOLE, Factors, convolve, scratch_for
-from hedge.compiler.structures.lanes import WIDTH, Lanes, aligned
 from hedge.compiler.structures.rings import Ring, add_product, times, total
 
 

@@ -23,9 +23,9 @@ from typing import Any
 import numpy as np
 
 from hedge.compiler.jit import Floats, Ints
+from hedge.compiler.lanes import WIDTH, aligned
 from hedge.compiler.structures import fan_kernels as kernels
 from hedge.compiler.structures.fan_kernels import Flows, Room
-from hedge.compiler.structures.lanes import WIDTH, aligned
 from hedge.compiler.structures.rings import PLAIN, SUM, Ring
 from hedge.compiler.structures.subsets import Crew, by_size, slices
 

@@ -8,7 +8,7 @@ one more gathers components. Each graph arises in just one way.
 import numpy as np
 
 from hedge.compiler.jit import Floats, Ints, kernel, popcount, subroutine
-from hedge.compiler.structures.lanes import WIDTH
+from hedge.compiler.lanes import WIDTH
 from hedge.compiler.structures.rings import SUM, Ring, times, total, two_least
 from hedge.compiler.structures.subsets import TASK, Crew, by_size, slices
 

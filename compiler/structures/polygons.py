@@ -8,10 +8,10 @@ import numpy as np
 from hedge.compiler.budget import Meter
 from hedge.compiler.diagrams.layers import Layers
 from hedge.compiler.jit import Floats, Ints, kernel
+from hedge.compiler.lanes import WIDTH
 from hedge.compiler.structures.charts import Chart, Choice, Node, Term
 from hedge.compiler.structures.cliques import Cliques
 from hedge.compiler.structures.grammar import Grammar
-from hedge.compiler.structures.lanes import WIDTH
 from hedge.compiler.structures.rings import Ring, total
 
 

@@ -10,10 +10,10 @@ from itertools import islice
 
 import numpy as np
 
+from hedge.compiler import lanes
 from hedge.compiler.budget import Meter
 from hedge.compiler.jit import Floats, helper, kernel
-from hedge.compiler.structures import lanes
-from hedge.compiler.structures.lanes import WIDTH, Lanes, aligned
+from hedge.compiler.lanes import WIDTH, Lanes, aligned
 from hedge.compiler.structures.starmesh import Plan, seek
 
 _BITS = 27

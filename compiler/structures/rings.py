@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hedge.compiler import lanes
 from hedge.compiler.jit import Floats, bits_of, float_of, helper, subroutine
-from hedge.compiler.structures import lanes
-from hedge.compiler.structures.lanes import WIDTH, Lanes
+from hedge.compiler.lanes import WIDTH, Lanes
 
 NEGLIGIBLE = 48.0
 """A million terms that are this far below the largest, in logs, add under 2e-15 to a sum."""

@@ -28,8 +28,8 @@ import numpy as np
 
 from hedge.compiler.budget import Meter
 from hedge.compiler.jit import Flags, Floats, Ints, helper, kernel, popcount, subroutine
+from hedge.compiler.lanes import WIDTH
 from hedge.compiler.structures.charts import NO_RULE, Chart, Choice, Node, Term
-from hedge.compiler.structures.lanes import WIDTH
 from hedge.compiler.structures.rings import WRAPPING, Ring, times, total, whole_of
 
 _ONE = 1  # The entry of P({}, {}, {}).

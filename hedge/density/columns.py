@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from hedge.classes.cells import columns_of
+from hedge.classes.cells import columns_of, is_row
 from hedge.classes.features import MISSING, Codes, Feature, Features
 
 
@@ -55,16 +55,6 @@ def _cells(feature: Feature) -> list[Any]:
     """Return a cell for each code: a range of numbers has its upper end, or just over its lower."""
     above = [float(np.nextafter(cut, np.inf)) for cut in feature.cuts[-1:]]
     return [*feature.values, *feature.cuts, *above, None]
-
-
-def is_row(data: Any) -> bool:
-    """Return whether `data` is one row, and not a table."""
-    if hasattr(data, "ndim"):
-        return bool(data.ndim == 1)
-    if not hasattr(data, "__len__") or hasattr(data, "columns"):
-        return False
-    cells = data.values() if hasattr(data, "values") else data
-    return any(isinstance(cell, str) or not hasattr(cell, "__len__") for cell in [*cells][:1])
 
 
 def n_cells(table: Any) -> int:

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hedge.classes.cells import is_row
 from hedge.classes.features import Codes
 from hedge.compiler.budget import Budget, Meter
 from hedge.compiler.jit import Floats
 from hedge.compiler.space import whole_number
 from hedge.density import mixture
-from hedge.density.columns import is_row
 from hedge.density.logits import Logits
 from hedge.density.model import GraphicalModel
 from hedge.density.plot import plot_edges
@@ -203,6 +203,10 @@ class DensityHedge(DensityState):
             self._last = None
             tables.cells.add(tables.counts, codes[: tables.rounds - first], -1, Meter(Budget()))
             raise
+
+    def _facts(self) -> dict[str, object]:
+        own = {"structures": repr(self.structures), "parameters": self.parameters}
+        return super()._facts() | own
 
     def __repr__(self) -> str:
         return f"<DensityHedge over {self.structures!r}, {self.parameters}, {self.rounds:,} rounds>"

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hedge.classes.cells import is_row
 from hedge.classes.clique_sets import graph_of
 from hedge.classes.features import Codes
 from hedge.compiler.jit import Floats, Ints
 from hedge.compiler.space import whole_number
-from hedge.density.columns import Columns, is_row
+from hedge.density.columns import Columns
 
 
 class Conditional(NamedTuple):

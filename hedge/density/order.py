@@ -47,7 +47,7 @@ def polygon_order(
     import networkx as nx
 
     columns = Columns(Features.of(n_cells(X) if features is None else features))
-    d, meter = len(columns), Meter(checked_budget(Budget() if budget is None else budget))
+    d, meter = len(columns), Meter(checked_budget(budget))
     if not 2 <= d <= MAX_CORNERS:
         raise ValueError(f"There are {d} columns; a polygon has from 2 to {MAX_CORNERS} corners.")
     codes = columns.codes(X)[: whole_number("n_rows", n_rows, 1)]

@@ -22,7 +22,7 @@ from hedge.density.logits import Logits
 from hedge.density.parameters import Arrays
 from hedge.density.structures import Structures, n_columns, over_cliques
 from hedge.mixins import Kept
-from hedge.rates import Constant, Progress, Schedule, Stepped
+from hedge.rates import Constant, Progress, Schedule, Stepped, as_schedule
 
 _WAITING = 4096  # Rows that are put off, to be counted together.
 
@@ -68,7 +68,7 @@ class DensityState(Kept):
         for name, value in (("step", step), ("radius", radius)):
             if not (isinstance(value, Real) and 0 < value <= 100):
                 raise ValueError(f"{name} is {value!r}; pass a positive number, at most 100.")
-        self.budget = checked_budget(Budget() if budget is None else budget)
+        self.budget = checked_budget(budget)
         self.parameters, self.schedule = parameters, _schedule(rate, parameters)
         self.step, self.radius = float(step), float(radius)
         self._arrays: Arrays = {}
@@ -183,9 +183,7 @@ def _schedule(rate: Any, parameters: str) -> Schedule:
         if rate not in (None, 1):
             raise ValueError("With counts the rate is 1, which is Bayes' rule; leave rate out.")
         return Constant(1.0)
-    rate = Stepped if rate is None else rate
-    rate = rate() if isinstance(rate, type) else rate
-    schedule = rate if isinstance(rate, Schedule) else Constant(rate)
+    schedule = as_schedule(Stepped if rate is None else rate)
     if schedule.needs_gap:
         raise ValueError(f"{rate!r} needs numbers that are not kept; pass a number or Stepped().")
     return schedule

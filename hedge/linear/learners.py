@@ -8,11 +8,12 @@ import numpy as np
 
 from hedge import margins
 from hedge.checks import numbers, positive
+from hedge.classes.cells import is_row
 from hedge.compiler.jit import Floats
 from hedge.compiler.space import whole_number
 from hedge.descent import LARGEST, Region, ball
 from hedge.game import OnProgress, play_rounds
-from hedge.linear.rows import Layout, is_row
+from hedge.linear.rows import Layout
 from hedge.linear.traces import DescentTrace, LinearTrace, PerceptronTrace
 from hedge.margins import DIAMETER, INTERCEPT, ROUNDS, WEIGHTS, learn_one, score_one
 from hedge.mixins import Kept, weight_facts

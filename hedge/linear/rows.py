@@ -2,7 +2,6 @@
 
 import struct
 from collections.abc import Callable, Hashable
-from itertools import islice
 from operator import itemgetter
 from typing import Any
 
@@ -58,11 +57,3 @@ class Layout:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Layout, (self.width, self.names)
-
-
-def is_row(X: Any) -> bool:
-    """Return whether `X` is one row, and not a table."""
-    cells = X.values() if isinstance(X, dict) else X if hasattr(X, "__iter__") else ()
-    return not hasattr(X, "columns") and not any(
-        hasattr(cell, "__len__") and not isinstance(cell, str) for cell in islice(cells, 1)
-    )

@@ -4,7 +4,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from hedge.compiler.budget import Meter
+from hedge.compiler.budget import Budget, Meter
 from hedge.compiler.constraints import Constraint
 from hedge.compiler.distribution import Distribution
 from hedge.compiler.jit import Indices, Source
@@ -42,19 +42,20 @@ class Compressed(Queries):
         return self._network
 
     @property
+    def budget(self) -> Budget:
+        """The learner's."""
+        return self._solver.budget
+
+    @property
     def constant(self) -> float:
         """What every hypothesis pays besides the constraints. Losses and ln Z include it."""
         return self._network.offset
 
     def _distribution(self, cube: int) -> Distribution:
-        return self._solver.distribution(self._network, self.rate, Meter(self._solver.budget), cube)
+        return self._solver.distribution(self._network, self.rate, Meter(self.budget), cube)
 
     def _draw(self, out: Indices, cube: int) -> None:
-        meter, source = Meter(self._solver.budget), Source.of(self._rng)
-        while len(out):
-            stops = np.full(min(len(out), 4096), self._network.size)
-            out = out[self._solver.draw(self.network, self.rate, stops, out, source, meter, cube) :]
-            meter.check_time()
+        self._solver.fill(self._network, self.rate, out, Source.of(self._rng), cube)
 
     def __repr__(self) -> str:
         return f"<Compressed network of {len(self._network.constraints):,} constraints>"

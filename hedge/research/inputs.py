@@ -15,7 +15,7 @@ Instance = tuple[Any, ...]
 
 def meter_of(budget: Budget | None) -> Meter:
     """Return a meter for one call."""
-    return Meter(checked_budget(Budget() if budget is None else budget))
+    return Meter(checked_budget(budget))
 
 
 def checked_class(cls: Any) -> HypothesisClass:

@@ -15,15 +15,9 @@ from hedge.compiler.network import Network
 _MIN_FILL = 100  # Vertices up to which the slower and better heuristic is used.
 
 
-class _Diagram(DiagramEngine):
-    def layers(self, network: Network, meter: Meter) -> Layers:
-        self._catch_up(network, meter)
-        return self._merged(self._pool.layers(network.space), meter)
-
-
 def diagram_of(network: Network, meter: Meter) -> Layers:
     """Return the merged diagram of a network's loss, less its offset. The network must be flat."""
-    return _Diagram(network, meter).layers(network, meter)
+    return DiagramEngine(network, meter).layers(network, meter)
 
 
 def n_nodes(layers: Layers) -> int:
@@ -45,12 +39,7 @@ class _Bdd(Encoding):
         return below[0]
 
     def size(self, support: Layers) -> int:
-        links = [self.manager.var(name).equiv(self.paid(c)) for name, c in self._weighted.items()]
-        root = self._of_layers(support)
-        for step, link in enumerate(sorted(links, key=lambda function: -function.level)):
-            root &= link
-            self.check(step, root)
-        return len(root)
+        return len(self.with_indicators([self._of_layers(support)]))
 
 
 def bdd_nodes(network: Network, meter: Meter) -> int:

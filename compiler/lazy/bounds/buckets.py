@@ -3,9 +3,9 @@
 import numpy as np
 
 from hedge.compiler.jit import Floats, Indices, Word, bit, helper, reduction, total_of
+from hedge.compiler.lazy.arithmetic import inline_exp, known_log, log1p_above
 from hedge.compiler.lazy.bounds.offers import MARGIN, offer
 from hedge.compiler.lazy.columns import Columns
-from hedge.compiler.lazy.lanes import inline_exp, known_log, log1p_above
 from hedge.compiler.lazy.masses import close_variables
 from hedge.compiler.lazy.moves import Moves
 from hedge.compiler.lazy.scratch import HARM, MASS, MEMO, OPEN, ROUNDING, SPARE

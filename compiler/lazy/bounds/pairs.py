@@ -19,8 +19,8 @@ from hedge.compiler.jit import (
     popcount,
     reduction,
 )
+from hedge.compiler.lazy.arithmetic import exp_above, largest_of
 from hedge.compiler.lazy.bounds.offers import MARGIN
-from hedge.compiler.lazy.lanes import exp_above, largest_of
 from hedge.compiler.lazy.moves import Moves
 from hedge.compiler.lazy.scratch import BOUND, HARM, LOSS, MASS, RELIEF, Scratch
 

@@ -3,8 +3,8 @@
 import numpy as np
 
 from hedge.compiler.jit import Floats, Indices, helper
+from hedge.compiler.lazy.arithmetic import softplus_above
 from hedge.compiler.lazy.bounds.offers import MARGIN, offer
-from hedge.compiler.lazy.lanes import softplus_above
 from hedge.compiler.lazy.moves import Moves
 from hedge.compiler.lazy.scratch import MASS, OWED, RELIEF, SPARE
 

@@ -19,7 +19,7 @@ def add_commands(commands: Any) -> None:
     add("--out", type=Path, metavar="FOLDER", help="keep rows and a report here; resume from here")
     add("--file", help="race the engines on a table of your own instead")
     add("--target", metavar="COLUMN", help="its column of labels")
-    add("--positive", metavar="LABEL", help="its positive label (default: the rarer of two)")
+    add("--positive", metavar="LABEL", help="its positive label (default: as for learn)")
     add("--ignore", nargs="+", default=[], metavar="COLUMN", help="its columns to leave out")
     add("--model", choices=["monomials", "clauses"], default="monomials", help="for that table")
     add("--class", dest="maker", metavar="FILE.py:NAME", help="race them on your class NAME(d)")
