@@ -6,7 +6,9 @@ and choose their own rules: on mushroom, clauses.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -48,6 +50,8 @@ def _table(path: Path) -> tuple[Any, Flags]:
 
 def _race(way: str, data: _Data) -> Contenders:
     X, y = data()
+    with suppress(ImportError):  # Importing takes over a second, which is no round's cost.
+        import_module(f"hedge.estimators.{'river' if way == 'river' else 'sklearn'}")
     ours = {"river": _river, "partial_fit": _partial_fit, "fit": _fit}[way]
     names = [f"x{i + 1}" for i in range(X.shape[1])]
     rows = [dict(zip(names, row, strict=True)) for row in X.tolist()] if way == "river" else X
