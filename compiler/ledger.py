@@ -66,6 +66,13 @@ class Ledger(NamedTuple):
             self.excluded[cases].copy(),
         )
 
+    def where(self, kept: Flags) -> "Ledger":
+        """Return the flagged constraints of a ledger that has no spare room."""
+        sizes = np.diff(self.first)
+        first, cases = np.append(0, sizes[kept].cumsum()), kept.repeat(sizes)
+        rows = self.default[kept], self.weight[kept]
+        return Ledger(first, *rows, self.pays[cases], self.excluded[cases])
+
     def merged(self, start: int, stop: int) -> list[Constraint]:
         """Return the constraints from `start` up to `stop`, those of equal condition as one."""
         weights: dict[tuple[tuple[tuple[int, bool], ...], bool], float] = {}

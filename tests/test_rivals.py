@@ -116,6 +116,20 @@ def test_components_until_a_row_links_them(prior, answers, no_merging):
     assert answers[-1] is type(None)
 
 
+@pytest.mark.parametrize("weight", [1e13, 1e18, 1e50])
+def test_a_heavy_row_in_one_component_leaves_the_others_alone(weight, answers, no_merging):
+    cls, (X, y) = Clauses(9, monotone=True), grouped(9, 30, 3, 3, 0.6)
+    learner, truth, instance = game(cls, everything(cls), zip(X, y, strict=True))
+    for feature in range(9):
+        if not truth.hypotheses[truth.total.argmin()](row := np.arange(9) == feature):
+            continue
+        learner.update(row, 1, weight=weight)
+        truth.update((row, 1), weight)
+    assert truth.total.max() >= weight
+    check_learner(learner, truth, instance)
+    assert answers[-1] is Components
+
+
 def test_components_of_constraints_that_are_not_plain(answers, no_merging):
     cls, rng = WeightedClauses(8), np.random.default_rng(0)
     clauses = [WeightedClauses(4).random_instance(rng) for _ in range(30)]

@@ -1,8 +1,7 @@
 """The lazy engine's rival for networks that fall apart: an engine for each part.
 
 Parts that share no constraint are independent, so their trials add up where one tree's would
-multiply. A part's engine sees the whole network with all other variables fixed, which only
-adds a constant to its loss.
+multiply. A part's engine sees only its own constraints, with all other variables fixed.
 """
 
 from collections.abc import Callable, Iterator
@@ -11,13 +10,38 @@ from typing import Any
 import numpy as np
 
 from hedge.compiler.budget import BudgetExceeded, Meter
-from hedge.compiler.jit import Indices, Ints, Source
+from hedge.compiler.jit import Flags, Indices, Ints, Source, with_room
 from hedge.compiler.lazy.incidence import Outgrown, incidence
-from hedge.compiler.network import Network
+from hedge.compiler.ledger import Ledger
+from hedge.compiler.network import Network, Support
 
 _LARGE = 8  # Components of fewer variables share one part,
 _MOST_PARTS = 64  # and there are no more parts than this.
 _AHEAD = 64  # Constraints that are checked at a time for a link between parts.
+
+
+class _Part:
+    """Some variables, the constraints that read them, and their engine."""
+
+    engine: Any
+
+    def __init__(self, variables: Flags, support: Support) -> None:
+        self.variables, self._network = variables, Network.of(support)
+        self._places = np.zeros(0, np.int64)  # Of its constraints, among all.
+
+    def add(self, rows: Ledger, places: Ints) -> None:
+        size, end = self._network.size, self._network.size + len(places)
+        self._places = with_room(self._places, end)
+        self._places[size:end] = places
+        ledger = self._network.ledger.extend(size, rows)
+        self._network = self._network._replace(ledger=ledger, size=end)
+
+    def among(self, stops: Any) -> Any:
+        """Return how many of the first `stops` constraints are its own."""
+        return self._places[: self._network.size].searchsorted(stops)
+
+    def network(self, size: int) -> Network:
+        return self._network._replace(size=int(self.among(size)))
 
 
 class Components:
@@ -27,91 +51,100 @@ class Components:
         self, network: Network, meter: Meter, most_work: int, make: Callable[[Network, Meter], Any]
     ) -> None:
         self._space = space = network.space
-        self._most_work, self._unlinked = most_work, network.size
+        self._most_work, self._unlinked = most_work, 0
         self._free = np.add.reduceat(space.allowed.astype(int), space.start[:-1]) > 1
-        self._part_of = _parts(self._reads(network, 0, network.size, meter), self._free)
-        fixed = np.lexsort((~space.allowed, space.owner))[space.start[:-1]]
-        self._fixed = (fixed - space.start[:-1]).astype(np.uint32)
-        self._supports, self._engines = [], list[Any]()
-        for part in range(self._part_of.max() + 1):
-            closed = self._part_of[space.owner] != part
-            closed[fixed] = False
-            self._supports.append(network.support.within(space.mask(closed)))
-            shown = network._replace(support=self._supports[-1])
+        rows = network.ledger.part(0, network.size)
+        self._part_of = _parts(self._reads(rows, meter), self._free)
+        self._fixed = np.lexsort((~space.allowed, space.owner))[space.start[:-1]]  # Literals.
+        self._parts = []
+        for number in range(self._part_of.max() + 1):
+            closed = self._part_of[space.owner] != number
+            closed[self._fixed] = False
+            support = network.support.within(space.mask(closed))
+            self._parts.append(_Part(self._part_of == number, support))
+        self._deal_out(rows, meter)
+        taken = 0
+        for part in self._parts:
             try:
-                self._engines.append(make(shown, meter.beside(self.n_bytes)))
+                part.engine = make(part.network(network.size), meter.beside(taken))
             except BudgetExceeded:
                 raise Outgrown from None
+            taken += part.engine.n_bytes
 
     @property
     def n_bytes(self) -> int:
         """The memory that its engines have reserved."""
-        return sum(engine.n_bytes for engine in self._engines)
+        return sum(part.engine.n_bytes for part in self._parts)
 
     def size(self) -> dict[str, int]:
         """Return the sums of its engines' sizes."""
-        sizes = [engine.size() for engine in self._engines]
+        sizes = [part.engine.size() for part in self._parts]
         return {name: sum(size[name] for size in sizes) for name in sizes[0]}
 
     def draw(
         self, network: Network, rate: float, stops: Ints, out: Indices, source: Source, meter: Meter
     ) -> int:
         """Draw out[i] under the first stops[i] constraints; return how many, at least one."""
-        self._check(network, stops.item(0), meter)
+        self._catch_up(network, stops.item(0), meter)
         count = int(stops.searchsorted(self._unlinked, side="right"))
-        own = np.empty_like(out[:count])
-        for mine, engine, shown, share in self._each(network, meter):
-            done = 0
+        drawn = np.empty_like(out[:count])
+        for part, shown, share in self._each(stops.item(count - 1), meter):
+            done, own = 0, part.among(stops[:count])
             while done < count:
                 meter.check_time()
-                done += engine.draw(shown, rate, stops[done:count], own[done:], source, share)
-            out[:count, mine] = own[:, mine]
+                done += part.engine.draw(shown, rate, own[done:], drawn[done:], source, share)
+            out[:count, part.variables] = drawn[:, part.variables]
         return count
 
     def best(self, network: Network, meter: Meter) -> Indices:
         """Return an assignment of least loss; the shortest among equals."""
-        self._check(network, network.size, meter)
-        best: Indices = self._fixed.copy()
-        for mine, engine, shown, share in self._each(network, meter):
-            best[mine] = engine.best(shown, share)[mine]
+        self._catch_up(network, network.size, meter)
+        best = np.empty(len(self._part_of), np.uint32)
+        for part, shown, share in self._each(network.size, meter):
+            best[part.variables] = part.engine.best(shown, share)[part.variables]
         return best
 
     def bound_log_partition(
         self, network: Network, rate: float, tolerance: float, meter: Meter
     ) -> tuple[float, float]:
-        """Return bounds on ln Z: each part's is a factor on the weight of the fixed values."""
-        self._check(network, network.size, meter)
-        log_prior = self._space.log_prior[self._space.literals(self._fixed)].sum()
-        fixed = network.support.log_scale + log_prior - rate * network.loss(self._fixed)
-        bounds = np.full(2, fixed)
-        for _, engine, shown, share in self._each(network, meter):
-            own = engine.bound_log_partition(shown, rate, tolerance / len(self._engines), share)
-            bounds += np.subtract(own, fixed)
+        """Return bounds on ln Z: each part's is a factor on the prior of the fixed values."""
+        self._catch_up(network, network.size, meter)
+        fixed = network.support.log_scale + self._space.log_prior[self._fixed].sum()
+        bounds, gap = np.full(2, fixed - rate * network.offset), tolerance / len(self._parts)
+        for part, shown, share in self._each(network.size, meter):
+            bounds += np.subtract(part.engine.bound_log_partition(shown, rate, gap, share), fixed)
         return bounds.item(0), bounds.item(1)
 
-    def _each(self, network: Network, meter: Meter) -> Iterator[tuple[Any, Any, Network, Meter]]:
-        """Yield each part's variables, engine, network and share of the memory."""
-        for part, (support, engine) in enumerate(zip(self._supports, self._engines, strict=True)):
-            share = meter.beside(self.n_bytes - engine.n_bytes)
-            share.memory = min(share.memory, meter.memory / len(self._engines))
-            yield self._part_of == part, engine, network._replace(support=support), share
+    def _each(self, size: int, meter: Meter) -> Iterator[tuple[_Part, Network, Meter]]:
+        """Yield each part, its network within the first `size` constraints, and its memory."""
+        for part in self._parts:
+            share = meter.beside(self.n_bytes - part.engine.n_bytes)
+            share.memory = min(share.memory, meter.memory / len(self._parts))
+            yield part, part.network(size), share
 
-    def _reads(self, network: Network, start: int, stop: int, meter: Meter) -> Any:
+    def _reads(self, rows: Ledger, meter: Meter) -> Any:
         """Return the incidence of some constraints and the variables that have a choice."""
-        part = network.ledger.part(start, stop)
-        return incidence(part, self._space, self._most_work, meter)[:, self._free]
+        return incidence(rows, self._space, self._most_work, meter)[:, self._free]
 
-    def _check(self, network: Network, size: int, meter: Meter) -> None:
+    def _catch_up(self, network: Network, size: int, meter: Meter) -> None:
         """Raise `Outgrown` if one of the first `size` constraints links two parts."""
         if size > self._unlinked:
             stop = min(size + _AHEAD, network.size)
-            rows, variables = self._reads(network, self._unlinked, stop, meter).nonzero()
-            links = rows[1:][
-                (np.diff(rows) == 0) & (np.diff(self._part_of[self._free][variables]) != 0)
-            ]
-            self._unlinked += int(links.min(initial=stop - self._unlinked))
+            self._deal_out(network.ledger.part(self._unlinked, stop), meter)
         if size > self._unlinked:
             raise Outgrown
+
+    def _deal_out(self, rows: Ledger, meter: Meter) -> None:
+        """Hand the next constraints to their parts, up to the first that links two."""
+        readers, variables = self._reads(rows, meter).nonzero()
+        parts, owners = self._part_of[self._free][variables], np.zeros(len(rows.weight), np.int64)
+        owners[readers] = parts
+        stop = int(readers[owners[readers] != parts].min(initial=len(owners)))
+        owners[stop:] = -1
+        for number in set(owners[:stop].tolist()):
+            own = owners == number
+            self._parts[number].add(rows.where(own), self._unlinked + np.flatnonzero(own))
+        self._unlinked += stop
 
 
 def _parts(reads: Any, free: Any) -> Ints:
