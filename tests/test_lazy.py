@@ -26,6 +26,9 @@ TIGHT = [
     KDNF([2, 3], 2),
     KDNF([2, 3], 2, prior="short"),
     KDNF(4, 2, max_terms=3),
+    KTermDNF(4, 2, max_literals=4),
+    KTermDNF(3, 3, max_literals=4, prior="short"),
+    KTermDNF(2, 4, max_literals=5),
 ]
 
 

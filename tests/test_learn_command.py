@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from hedge.benchmarks.streams import planted
-from hedge.cli import main
+from hedge.cli import main, rule_classes
 
 
 @pytest.fixture
@@ -117,7 +117,7 @@ def test_over_budget_it_names_options_that_work(capsys, tmp_path):
 
 
 def test_an_unfinished_search_is_marked(capsys, tmp_path):
-    found = learn(capsys, *coin_flips(tmp_path, 100, 150), "--search-seconds", 0.001)
+    found = learn(capsys, *coin_flips(tmp_path, 100, 150), "--search-seconds", 1e-6)
     assert (found["rounds"], found["proved"]) == (150, False)
     assert found["best_loss"] == found["rule_mistakes"] < found["commoner_mistakes"]
 
@@ -155,3 +155,19 @@ def test_mushroom(capsys, data):
 def test_dnf_defaults_beat_guessing(capsys, data, model, file):
     found = learn(capsys, data / "tables" / file, "--target", "class", "--model", model)
     assert found["best_loss"] <= found["mistakes"] < 0.6 * found["commoner_mistakes"]
+
+
+def test_a_default_dnf_that_costs_too_much_is_shortened(tmp_path, capsys, monkeypatch):
+    X, y = planted(40, 9, 0.5)
+    header = ",".join([*(f"x{i + 1}" for i in range(40)), "y"])
+    np.savetxt(tmp_path / "t.csv", np.c_[X, y], "%d", ",", header=header, comments="")
+
+    def limit(*options):
+        command = ["learn", str(tmp_path / "t.csv"), "--target", "y", "--model", "kterm", "--json"]
+        assert main([*command, *options]) == 0
+        return json.loads(capsys.readouterr().out)["limit"]
+
+    assert limit() == 6
+    monkeypatch.setattr(rule_classes, "_FREE_WORK", -(10**9))
+    assert limit() == 4
+    assert limit("--max-literals", "6") == 6

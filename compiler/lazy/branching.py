@@ -11,7 +11,7 @@ from hedge.compiler.lazy.columns import Columns
 from hedge.compiler.lazy.general import add_general, close_fenced
 from hedge.compiler.lazy.moves import UNLIMITED, Moves
 from hedge.compiler.lazy.plain import add_stuck
-from hedge.compiler.lazy.scratch import BOUND, HARM, KEPT, LOSS, MASS, Scratch
+from hedge.compiler.lazy.scratch import BOUND, HARM, KEPT, LOSS, MASS, STUCK, Scratch, clear
 
 
 @subroutine
@@ -39,7 +39,11 @@ def sure_losses(
             loss[branch] += kept[tail[branch]]
         loss[len(tail) - 1] += owed
     elif owed:
-        add_stuck(columns, tail, since, loss)
+        stuck = scratch.floats[STUCK, : len(tail)]
+        clear(stuck)
+        add_stuck(columns, tail, since, stuck)
+        for branch in range(len(stuck)):
+            loss[branch] += stuck[branch]
     if columns.tally[0].general:
         add_general(columns, moves, scratch, path, tail, since)
     if since == 0 and len(moves.fence):

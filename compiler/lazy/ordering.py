@@ -56,6 +56,7 @@ def order_by_harm(
 
     Among equals, more relief goes first: the branches after it are stuck with that loss. Under
     a limit on length relief counts in full, since the later reliefs then decide the bound.
+    Killing one of a constraint's several cubes counts for a little.
     """
     floats, keys = scratch.floats, scratch.ints[_KEYS, : len(tail) - 1]
     blend = 0.001 if moves.root[0].room == UNLIMITED or columns.tally[0].wide else 1.0
@@ -65,8 +66,9 @@ def order_by_harm(
     top = 0
     for branch in range(len(keys)):
         move = tail[branch]
-        harm = floats[HARM, move] + floats[LOSS, branch] + 0.01 * floats[THREAT, move]
-        keys[branch] = bits_of(harm + blend * (floats[RELIEF, move] + floats[PROMISE, move]))
+        harm = floats[HARM, move] + floats[LOSS, branch]
+        partly = floats[THREAT, move] + floats[PROMISE, move]
+        keys[branch] = bits_of(harm + blend * floats[RELIEF, move] + 0.1 * partly)
         top = max(top, keys[branch] if harm < np.inf else 0)
     for branch in range(len(keys)):  # 16 bits of a double's fraction, over 32 powers of two.
         rank = min(max((top >> 36) + 1 - (keys[branch] >> 36), 0), _LAST_RANK)

@@ -110,6 +110,8 @@ def survey(
                 _add_kills(kills, layer.inside & alive, layer.weight, floats[RELIEF, :width])
             if final:  # Counted directly: `owed` less the relief would round a light row away.
                 _add_spared(kills, layer.inside & alive, layer.weight, floats[KEPT, :width])
+    for move in range(width if relieve and tally.wide else 0):
+        floats[PROMISE, move] = (floats[PROMISE, move] + floats[RELIEF, move]) / 2
     return lost, owed
 
 

@@ -25,7 +25,7 @@ Children = NDArray[np.int32]
 PROBED = -3  # It will be visited again, so it is time to expand it.
 SUMMED = -4  # Its bound is on its total weight, and not on each assignment's share.
 
-COUNTS = ("trials", "expansions", "refreshes", "repairs", "folds", "rises")
+COUNTS = ("trials", "expansions", "refreshes", "repairs", "folds", "rises", "work")
 _FAINT = 1e-100  # Below this total, a node's weights are rescaled before any underflows.
 
 _NODE = np.dtype(
@@ -58,7 +58,6 @@ _STATE = np.dtype(
         ("waiting", "i8"),  # The node at which a trial waits, or 0; and its ticket.
         ("ticket", "f8"),
         ("idle", "i8"),  # Walks under that node that have changed nothing.
-        ("work", "i8"),
         ("status", "i8"),
     ]
 )

@@ -157,7 +157,8 @@ class TreeEngine:
         self._make_room(network, network.size, meter)
         seen, step = self._seen(), SLICE // (50 + network.space.n_literals)
         for start in range(seen, network.size, step):
-            meter.check_time()
+            if start > seen:  # However short the limit, a search gets to offer a best so far.
+                meter.check_time()
             take_all(
                 self._columns, self._moves, network.ledger, start, min(start + step, network.size)
             )

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hedge.classes import KDNF, Clauses, Features, KTermDNF, Monomials
+from hedge.classes import Features
 from hedge.classes.cells import canonical
 from hedge.classes.rules import RuleClass
 from hedge.cli import compare, learn_report
@@ -19,11 +19,11 @@ from hedge.cli.common import (
     advice_as_options,
     budget_of,
     named_columns,
-    progress_bar,
 )
 from hedge.cli.further import as_before, respelled
 from hedge.cli.labels import Labels, label_cells, read_labels
 from hedge.cli.options.rules import SETTLED
+from hedge.cli.rule_classes import play_affordable, rule_classes
 from hedge.cli.runs import Run, load_run, whole_trace
 from hedge.compiler.budget import Budget
 from hedge.compiler.jit import Flags
@@ -49,13 +49,12 @@ def run(args: Namespace) -> Report:
     if earlier:
         features = earlier.rule.features
         X, n_new = as_before(X, features, set(features.names), labels.case)
-    else:
-        learner, n_new = _new_learner(args, X, y, labels.target, player), 0
+    learners = [learner] if earlier else _new_learners(args, X, y, labels.target, player)
     with advice_as_options():
-        with progress_bar(len(y), "rounds") as advance:
-            trace = learner.play(X, y, progress=advance)
+        learner, trace = play_affordable(learners, X, y)
         trace = whole_trace(learner, earlier, trace) if earlier else trace
         rule, rule_losses, proved = trace.find_best(search_budget)
+        assert isinstance(learner.cls, RuleClass)
         others = compare.rivals(learner.cls, X, y, search_budget) if args.compare else {}
         skipped = len(cells) - len(y) + (earlier.skipped if earlier else 0)
         options = {name: vars(args)[name] for name in [*SETTLED, "positive"]}
@@ -151,12 +150,12 @@ def _labelled_rows(
     return X, np.array([cells[row] == positive for row in rows])
 
 
-def _new_learner(args: Namespace, X: Table, y: Flags, target: str, seed: Any) -> Hedge:
+def _new_learners(args: Namespace, X: Table, y: Flags, target: str, seed: Any) -> list[Hedge]:
     ignore = [name for name in named_columns(args.ignore, [*X, target]) if name != target]
     features = Features.infer(X, ignore, named_columns(args.categorical, list(X)), args.cuts)
     weights = {1: 0.5 / y.mean(), 0: 0.5 / (1 - y.mean())} if args.balance else None
-    cls = _rule_class(features, args)
-    return Hedge(cls, seed=seed, budget=budget_of(args), class_weight=weights)
+    options: dict[str, Any] = {"seed": seed, "budget": budget_of(args), "class_weight": weights}
+    return [Hedge(cls, **options) for cls in rule_classes(features, args)]
 
 
 def _save(args: Namespace, learner: Hedge, played: Run) -> None:
@@ -174,24 +173,3 @@ def _plot(args: Namespace, learner: Hedge, traces: dict[str, Any], target: str) 
         "posteriors": partial(plot_posteriors, learner, draws=_PLOT_DRAWS),
     }
     save_picture(pictures[args.plot_of], args.plot, f"{Path(args.file).name}: {target}")
-
-
-def _rule_class(features: Features, args: Namespace) -> RuleClass:
-    """Return the class that the options ask for. DNFs are kept short, or they learn little."""
-    limits = {"--max-terms": args.max_terms, "--max-literals": args.max_literals}
-    own = "--max-terms" if args.model == "kdnf" else "--max-literals"
-    limit, is_dnf = limits.pop(own), args.model in ("kdnf", "kterm")
-    for option, value in (limits if is_dnf else limits | {"--k": args.k}).items():
-        if value is not None:
-            raise ValueError(f"{option} does not go with --model {args.model}.")
-    k = 2 if args.k is None else args.k
-    longest = None if limit == math.inf else limit
-    if not is_dnf:
-        kind = Clauses if args.model == "clauses" else Monomials
-        return kind(features, False, longest, args.prior)
-    dnf, most, largest = (KDNF, 3, 2**32) if args.model == "kdnf" else (KTermDNF, 3 * k, 2**38)
-    if limit is not None:
-        return dnf(features, k, longest, args.prior)
-    while (cls := dnf(features, k, most, args.prior)).count() > largest and most > 1:
-        most -= 1
-    return cls
