@@ -78,8 +78,8 @@ def _what_was_played(data: dict[str, Any], args: Namespace) -> list[tuple[str, s
     kind = _NAMES.get(args.model, args.model).format(k=args.k or 2)
     played = f"{data['rounds']:,} rounds over 2^{data['log2_hypotheses']:.1f} {kind}"
     if data["limit"] is not None:
-        unit = "terms" if args.model == "kdnf" else "comparisons"
-        played += f" of at most {data['limit']} {unit}"
+        unit = "term" if args.model == "kdnf" else "comparison"
+        played += f" of at most {data['limit']} {unit}" + "s" * (data["limit"] != 1)
     if data["skipped"]:
         played += f", skipping {data['skipped']:,} rows with no label"
     lines = [("Played", played)]

@@ -20,9 +20,9 @@ from hedge.rates import Constant, Schedule
 
 _MODELS = {"auto": Monomials, "monomials": Monomials, "clauses": Clauses}
 USUAL_LENGTH = 4
-# Work is capped in bytes and trials rather than seconds, so that a seed fixes the result.
+# Work is capped in bytes and operations rather than seconds, so that a seed fixes the result.
 _TREE_BYTES = 2**24
-_FREE_TRIALS, _TRIALS_A_ROUND = 20_000, 25
+_FREE_WORK, _WORK_A_ROUND = 5 * 10**8, 5 * 10**5
 
 
 @dataclass(frozen=True)
@@ -113,10 +113,10 @@ class Side:
             self._room = max(3 * learner.network.size // 2, 2**14)
             learner.budget = Budget(_TREE_BYTES + self._room * (self.cls.space.n_words * 16 + 100))
         if learner.rounds >= self._next_look:
-            self._next_look = learner.rounds + 16
-            trials = learner.sizes().get("lazy", {}).get("trials", 0)
-            if trials > _FREE_TRIALS + _TRIALS_A_ROUND * learner.rounds:
-                raise BudgetExceeded("seconds", "Draws take too many trials.")
+            self._next_look = learner.rounds + 1 + min(learner.rounds // 32, 15)
+            work = learner.sizes().get("lazy", {}).get("work", 0)
+            if work > _FREE_WORK + _WORK_A_ROUND * learner.rounds:
+                raise BudgetExceeded("seconds", "Draws take too much work.")
         rules: list[Rule] = learner.sample(n)
         return rules
 
