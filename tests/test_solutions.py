@@ -200,3 +200,15 @@ def test_sample_with_given_and_names(saved, capsys):
 def test_commands_name_the_cause(saved, capsys, text, words, cause):
     assert main(words.replace("{}", saved(text)).split()) == 1
     assert cause in capsys.readouterr().err
+
+
+def test_a_learners_files_are_read_back(tmp_path):
+    learner = hedge.Hedge(Solutions("a ^ b | c"), 1.0)
+    learner.update({"a": 2, "b": 0.5, "c": 1})
+    texts = {"cnf": learner.to_cnf(), "wcnf": learner.to_wcnf(), "nnf": learner.compile().to_c2d()}
+    for suffix, text in texts.items():
+        (tmp_path / f"f.{suffix}").write_text(text)
+        again = hedge.Hedge(Solutions.from_file(tmp_path / f"f.{suffix}"), 1.0)
+        assert sorted(h[:3] for h in again.cls) == sorted(learner.cls)
+        right = learner.log_partition() if suffix == "wcnf" else math.log(learner.cls.count())
+        assert again.log_partition() == pytest.approx(right)

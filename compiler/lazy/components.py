@@ -25,9 +25,12 @@ class _Part:
 
     engine: Any
 
-    def __init__(self, variables: Flags, support: Support) -> None:
+    def __init__(self, variables: Flags, free: Flags, support: Support) -> None:
         self.variables, self._network = variables, Network.of(support)
         self._places = np.zeros(0, np.int64)  # Of its constraints, among all.
+        space = support.space
+        literals = space.mask((variables & free)[space.owner])
+        self.choices = np.frombuffer(literals.to_bytes(8 * space.n_words, "little"), np.uint64)
 
     def add(self, rows: Ledger, places: Ints) -> None:
         size, end = self._network.size, self._network.size + len(places)
@@ -51,18 +54,18 @@ class Components:
         self, network: Network, meter: Meter, most_work: int, make: Callable[[Network, Meter], Any]
     ) -> None:
         self._space = space = network.space
-        self._most_work, self._unlinked = most_work, 0
-        self._free = np.add.reduceat(space.allowed.astype(int), space.start[:-1]) > 1
+        self._unlinked = 0
+        free = np.add.reduceat(space.allowed.astype(int), space.start[:-1]) > 1
         rows = network.ledger.part(0, network.size)
-        self._part_of = _parts(self._reads(rows, meter), self._free)
+        self._part_of = _parts(incidence(rows, space, most_work, meter)[:, free], free)
         self._fixed = np.lexsort((~space.allowed, space.owner))[space.start[:-1]]  # Literals.
         self._parts = []
         for number in range(self._part_of.max() + 1):
             closed = self._part_of[space.owner] != number
             closed[self._fixed] = False
             support = network.support.within(space.mask(closed))
-            self._parts.append(_Part(self._part_of == number, support))
-        self._deal_out(rows, meter)
+            self._parts.append(_Part(self._part_of == number, free, support))
+        self._deal_out(rows)
         taken = 0
         for part in self._parts:
             try:
@@ -85,7 +88,7 @@ class Components:
         self, network: Network, rate: float, stops: Ints, out: Indices, source: Source, meter: Meter
     ) -> int:
         """Draw out[i] under the first stops[i] constraints; return how many, at least one."""
-        self._catch_up(network, stops.item(0), meter)
+        self._catch_up(network, stops.item(0))
         count = int(stops.searchsorted(self._unlinked, side="right"))
         drawn = np.empty_like(out[:count])
         for part, shown, share in self._each(stops.item(count - 1), meter):
@@ -98,7 +101,7 @@ class Components:
 
     def best(self, network: Network, meter: Meter) -> Indices:
         """Return an assignment of least loss; the shortest among equals."""
-        self._catch_up(network, network.size, meter)
+        self._catch_up(network, network.size)
         best = np.empty(len(self._part_of), np.uint32)
         for part, shown, share in self._each(network.size, meter):
             best[part.variables] = part.engine.best(shown, share)[part.variables]
@@ -108,7 +111,7 @@ class Components:
         self, network: Network, rate: float, tolerance: float, meter: Meter
     ) -> tuple[float, float]:
         """Return bounds on ln Z: each part's is a factor on the prior of the fixed values."""
-        self._catch_up(network, network.size, meter)
+        self._catch_up(network, network.size)
         fixed = network.support.log_scale + self._space.log_prior[self._fixed].sum()
         bounds, gap = np.full(2, fixed - rate * network.offset), tolerance / len(self._parts)
         for part, shown, share in self._each(network.size, meter):
@@ -122,27 +125,26 @@ class Components:
             share.memory = min(share.memory, meter.memory / len(self._parts))
             yield part, part.network(size), share
 
-    def _reads(self, rows: Ledger, meter: Meter) -> Any:
-        """Return the incidence of some constraints and the variables that have a choice."""
-        return incidence(rows, self._space, self._most_work, meter)[:, self._free]
-
-    def _catch_up(self, network: Network, size: int, meter: Meter) -> None:
+    def _catch_up(self, network: Network, size: int) -> None:
         """Raise `Outgrown` if one of the first `size` constraints links two parts."""
         if size > self._unlinked:
             stop = min(size + _AHEAD, network.size)
-            self._deal_out(network.ledger.part(self._unlinked, stop), meter)
+            self._deal_out(network.ledger.part(self._unlinked, stop))
         if size > self._unlinked:
             raise Outgrown
 
-    def _deal_out(self, rows: Ledger, meter: Meter) -> None:
+    def _deal_out(self, rows: Ledger) -> None:
         """Hand the next constraints to their parts, up to the first that links two."""
-        readers, variables = self._reads(rows, meter).nonzero()
-        parts, owners = self._part_of[self._free][variables], np.zeros(len(rows.weight), np.int64)
-        owners[readers] = parts
-        stop = int(readers[owners[readers] != parts].min(initial=len(owners)))
-        owners[stop:] = -1
-        for number in set(owners[:stop].tolist()):
-            own = owners == number
+        reads = np.zeros((len(self._parts), len(rows.weight)), np.bool_)
+        row_of = np.arange(len(rows.weight)).repeat(np.diff(rows.first))
+        for own, part in zip(reads, self._parts, strict=True):
+            own[row_of[(rows.excluded & part.choices).any(axis=1)]] = True
+        n_read = reads.sum(axis=0)
+        stop = int(np.append(n_read > 1, True).argmax())
+        reads[0] |= n_read == 0
+        reads[:, stop:] = False
+        for number in np.flatnonzero(reads.any(axis=1)).tolist():
+            own = reads[number]
             self._parts[number].add(rows.where(own), self._unlinked + np.flatnonzero(own))
         self._unlinked += stop
 
