@@ -8,7 +8,7 @@ import pytest
 from toys import RandomNetwork, everything
 
 from hedge import Budget, BudgetExceeded, Hedge
-from hedge.benchmarks.streams import planted, planted_dnf
+from hedge.benchmarks.streams import labelled, planted, planted_dnf
 from hedge.classes import KDNF, Clauses, Features, KTermDNF, Monomials, at_most
 from hedge.compiler.lazy import arithmetic
 from hedge.compiler.lazy.nodes import bound_node
@@ -276,3 +276,13 @@ def test_arithmetic_on_branches():
     ]:
         ratios = np.array(list(map(callable_from_python(function), at))) / truth(at)
         assert 1 - 1e-12 < ratios.min() <= ratios.max() < 1 + over
+
+
+def test_all_rows_of_tic_tac_toe_give_its_eight_lines(data):
+    X, y = labelled(data / "tables/tic-tac-toe.csv")
+    learner = Hedge(KDNF(Features.infer(X), 3, prior="short"), seed=0)
+    for instance in zip(zip(*X.values(), strict=True), y, strict=True):
+        learner.update(*instance)
+    rule, loss = learner.best()
+    assert (loss, len(rule.terms), str(rule).count("= x")) == (0, 8, 24)
+    assert sum(drawn == rule for drawn in learner.sample(20)) >= 10

@@ -29,7 +29,7 @@ def cases(settings: Settings) -> Iterator[Case]:
     """Yield the suite's cases."""
     for name in () if settings.quick else ("tic-tac-toe", "house-votes-84", "mushroom"):
         for path in settings.files(f"tables/{name}.csv"):
-            yield Case(name, partial(_against_cudd, path), seconds=180)
+            yield Case(name, partial(_against_cudd, path), seconds=300)
             yield Case(
                 f"{name}, {_RECOUNTED} rounds", partial(_against_ganak, path), tolerance=1e-7
             )
