@@ -18,6 +18,7 @@ _Line = tuple[int, Sequence[str]]
 
 _SEPARATORS = "\t;|,"  # Among equals the comma comes last, since it is also a decimal mark.
 _END = "\uffff"
+_DIGITS = re.compile(r"[0-9e.+-]*")
 _DECIMAL_COMMA = re.compile(r"[+-]?(\d+|[1-9]\d{0,2}([. \xa0\u202f]\d{3})+)(,\d+)?([eE][+-]?\d+)?")
 _THOUSANDS_COMMA = re.compile(r"[+-]?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?")
 
@@ -181,7 +182,8 @@ def _counts_rows(cells: Sequence[str]) -> bool:
 
 def _tidy(name: str, cells: list[str], separator: str, case: str) -> list[str]:
     """Return a column with one spelling for each value."""
-    if " " not in (text := "".join(cells)) and text.isprintable() and not as_numbers(cells)[1]:
+    digits = _DIGITS.fullmatch(text := "".join(cells))
+    if digits or (" " not in text and text.isprintable() and not as_numbers(cells)[1]):
         return cells  # Plain numbers, which may all differ.
     counts = Counter(cells)
     spelling = {cell: " ".join(cell.split()).replace("\u2212", "-") for cell in counts}

@@ -93,7 +93,7 @@ def bound_node(
 @helper
 def open_node(tree: Tree, node: Record, size: int) -> None:
     """Give a new node the next slots, which already hold its tail."""
-    node.first, node.size = tree.state[0].slots, size
+    node.first, node.size, node.put_off = tree.state[0].slots, size, 0
     bounds, children = tree.bound[node.first :], tree.child[node.first :]
     for branch in range(size):
         bounds[branch], children[branch] = np.inf, 0
@@ -128,8 +128,8 @@ def charge(
 ) -> bool:
     """Charge a node's branches the sure loss of the constraints that have come since its stamp.
 
-    If a branch is `picked` that loses nothing by a few of them, that is put off. Return whether
-    it was done.
+    If a branch is `picked` that loses nothing by a few of them, that is put off, but only once
+    until there are more. Return whether it was done.
     """
     state, tail = tree.state[0], tree.move[node.first : node.first + node.size]
     final, path = is_final(moves, node.room), scratch.path[: node.depth]
@@ -137,13 +137,14 @@ def charge(
     sure_losses(columns, moves, scratch, path, tail, node.stamp, surveyed, final)
     node.flat = first_flat(columns, tail, node.stamp, node.flat)
     state.work += effort(columns, moves, node.stamp)
-    losses = scratch.floats[LOSS]
-    if picked >= 0 and losses[picked] == 0 and columns.tally[0].size - node.stamp < 64:
+    losses, size = scratch.floats[LOSS], columns.tally[0].size
+    if picked >= 0 and losses[picked] == 0 and size - node.stamp < 64 and node.put_off != size:
+        node.put_off = size
         return False
     bound, rate = tree.bound[node.first : node.first + node.size], state.rate
     for branch in range(len(bound)):
         bound[branch] -= rate * losses[branch]
-    node.stamp = columns.tally[0].size
+    node.stamp = size
     state.refreshes += 1
     rescale(tree, node)
     return True

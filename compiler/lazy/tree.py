@@ -37,6 +37,7 @@ _NODE = np.dtype(
         ("parent", "i8"),
         ("slot", "i8"),  # Its branch in the parent.
         ("stamp", "i8"),  # The number of constraints that its branches have been charged for.
+        ("put_off", "i8"),  # The number when charging them was last put off.
         ("depth", "i8"),
         ("room", "i8"),
         ("log_prior", "f8"),  # Of its path.

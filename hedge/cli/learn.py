@@ -146,8 +146,9 @@ def _labelled_rows(
     """Return the rows that have a label, and whether that is the positive one."""
     rows = [row for row, label in enumerate(cells) if label is not None]
     rows = shuffler.permutation(rows).tolist() if shuffler else rows
-    X = {name: [column[row] for row in rows] for name, column in table.items()}
-    return X, np.array([cells[row] == positive for row in rows])
+    if shuffler or len(rows) < len(cells):
+        table = {name: [column[row] for row in rows] for name, column in table.items()}
+    return table, np.array([cells[row] == positive for row in rows])
 
 
 def _new_learners(args: Namespace, X: Table, y: Flags, target: str, seed: Any) -> list[Hedge]:
