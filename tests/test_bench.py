@@ -129,3 +129,8 @@ def test_a_class_that_cannot_be_played_is_an_error(capsys):
 def test_case_names_are_distinct(data):
     names = [(suite, case.name) for suite, case in jobs_of(suite_names() * 2, Settings(data))]
     assert len(set(names)) == len(names) > 100
+
+
+def test_a_case_that_needs_a_missing_peer_says_so():
+    (row,) = run_case(Case("peer", partial(__import__, "no_such_peer")))
+    assert row["status"] == "not installed"
