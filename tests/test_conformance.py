@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from toys import RandomNetwork, TwoTerms, WeightedClauses, everything
+from toys import RandomNetwork, TwoTerms, WeightedClauses, check_losses_in_play, everything
 
 from hedge import Hedge
 from hedge.benchmarks.streams import planted
@@ -95,16 +95,7 @@ def test_first_draw_from_a_stale_tree_across_rate_drops(cls):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_losses_in_play_are_those_of_exact_draws(engine):
     cls, (X, y) = Monomials(5), planted(5, 2000, 0.3)
-    trace, truth = Hedge(cls, seed=1, engine=engine).play(X, y), BruteForce(cls, everything(cls))
-    table = np.array([h.predict(X) != y for h in truth.hypotheses]).T
-    chances = []
-    for losses, rate in zip(table, trace.rates, strict=True):
-        chances.append(truth.weigh(rate)[0] @ losses)
-        truth.total += losses
-    chances = np.array(chances)
-    for part in (chances < 0.5, chances >= 0.5):
-        surplus = (trace.losses - chances)[part].sum()
-        assert abs(surplus) < 4.5 * np.sqrt((chances * (1 - chances))[part].sum())
+    check_losses_in_play(cls, X, y, engine)
 
 
 def test_a_planted_bias_in_the_rate_is_caught(monkeypatch):

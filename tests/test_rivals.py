@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from toys import RandomNetwork, TwoTerms, WeightedClauses, everything
+from toys import RandomNetwork, TwoTerms, WeightedClauses, check_losses_in_play, everything
 
 from hedge import Budget, Hedge
 from hedge.benchmarks.streams import grouped
@@ -144,16 +144,7 @@ def test_losses_in_play_are_those_of_exact_draws(merged, answers, request):
         request.getfixturevalue("no_merging")
     cls, (X, y) = Clauses(9, monotone=True), grouped(9, 1500, 3, 3, 0.5)
     X[1000], y[1::2] = 1, ~y[1::2]
-    trace, truth = Hedge(cls, seed=1, engine="lazy").play(X, y), BruteForce(cls, everything(cls))
-    table = np.array([h.predict(X) != y for h in truth.hypotheses]).T
-    chances = []
-    for losses, rate in zip(table, trace.rates, strict=True):
-        chances.append(truth.weigh(rate)[0] @ losses)
-        truth.total += losses
-    chances = np.array(chances)
-    for part in (chances < 0.5, chances >= 0.5):
-        surplus = (trace.losses - chances)[part].sum()
-        assert abs(surplus) < 4.5 * np.sqrt((chances * (1 - chances))[part].sum())
+    check_losses_in_play(cls, X, y, "lazy")
     assert (MergingEngine if merged else Components) in answers
 
 

@@ -4,7 +4,9 @@ from itertools import product
 
 import numpy as np
 
+from hedge import Hedge
 from hedge.classes import Constraint, HypothesisClass, Variable, forbid, unless, when
+from hedge.testing import BruteForce
 
 
 class TwoTerms(HypothesisClass):
@@ -114,3 +116,17 @@ def everything(cls):
         length = sum(v.lengths[i] if v.lengths else i > 0 for v, i in pairs)
         if cls.max_length is None or length <= cls.max_length:
             yield cls.decode([v.domain[i] for v, i in pairs])
+
+
+def check_losses_in_play(cls, X, y, engine):
+    """The mistakes must be as many as exact draws make, on the easy rows and on the hard ones."""
+    trace, truth = Hedge(cls, seed=1, engine=engine).play(X, y), BruteForce(cls, everything(cls))
+    table = np.array([h.predict(X) != y for h in truth.hypotheses]).T
+    chances = []
+    for losses, rate in zip(table, trace.rates, strict=True):
+        chances.append(truth.weigh(rate)[0] @ losses)
+        truth.total += losses
+    chances = np.array(chances)
+    for part in (chances < 0.5, chances >= 0.5):
+        surplus = (trace.losses - chances)[part].sum()
+        assert abs(surplus) < 4.5 * np.sqrt((chances * (1 - chances))[part].sum())
