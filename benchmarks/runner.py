@@ -76,7 +76,6 @@ class _Race:
             if status == "error":
                 lines = errors.read().decode(errors="replace").splitlines()
                 status = f"error: {lines[-1] if lines else 'it crashed'}"
-                status = "not installed" if "ModuleNotFoundError" in status else status
         if status is not None:
             self.failures[self._running or "preparation"] = status
         return status is None or self._running is None

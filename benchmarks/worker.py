@@ -21,6 +21,7 @@ from hedge.benchmarks.case import ENOUGH_SECONDS, Result
 from hedge.compiler.budget import BudgetExceeded
 
 _RUNS = 5
+_MISSING = "not installed"
 Send = Callable[..., None]
 
 
@@ -52,7 +53,7 @@ def _run(name: str, contender: Callable[[], Result], send: Send) -> float | None
         with event.install_listener("numba:compiler_lock", _Compiling(send)) as compiling:
             result = contender()
     except Exception as error:
-        status = "not installed" if isinstance(error, ImportError) else f"error: {error}"
+        status = _MISSING if isinstance(error, ImportError) else f"error: {error}"
         if isinstance(error, BudgetExceeded):
             status = "time cap" if error.limit == "seconds" else "memory cap"
         send(event="fail", contender=name, status=status, seconds=perf_counter() - start)
@@ -78,7 +79,11 @@ def main() -> None:
 
     sys.path[:], payload = cloudpickle.load(sys.stdin.buffer)
     prepare, skipped = cloudpickle.loads(payload)
-    contenders = prepare()
+    try:
+        contenders = prepare()
+    except ImportError:
+        send(event="fail", contender="preparation", status=_MISSING, seconds=0.0)
+        contenders = {}
     send(event="ready", names=list(contenders))
     spent = {name: 0.0 for name in contenders if name not in skipped}
     for _ in range(_RUNS):

@@ -352,3 +352,8 @@ class ClassLearner(Kept, ABC):
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({name: value for name, value in state.items() if name != "start"})
         self._start(*state["start"])
+
+
+def work_of(learner: ClassLearner) -> int:
+    """Return the operations that the lazy engine has spent on draws; a seed fixes their number."""
+    return learner.sizes().get("lazy", {}).get("work", 0)

@@ -120,10 +120,13 @@ class Components:
 
     def _each(self, size: int, meter: Meter) -> Iterator[tuple[_Part, Network, Meter]]:
         """Yield each part, its network within the first `size` constraints, and its memory."""
+        taken = self.n_bytes
         for part in self._parts:
-            share = meter.beside(self.n_bytes - part.engine.n_bytes)
+            taken -= part.engine.n_bytes
+            share = meter.beside(taken)
             share.memory = min(share.memory, meter.memory / len(self._parts))
             yield part, part.network(size), share
+            taken += part.engine.n_bytes  # It may have grown.
 
     def _catch_up(self, network: Network, size: int) -> None:
         """Raise `Outgrown` if one of the first `size` constraints links two parts."""

@@ -10,6 +10,7 @@ from hedge.cli.common import progress_bar
 from hedge.compiler.budget import BudgetExceeded, Meter
 from hedge.compiler.jit import Flags
 from hedge.learner import Hedge
+from hedge.state import work_of
 from hedge.trace import Trace
 
 _SAFE = 2**28  # So many rules can be played even if the labels hardly tell them apart.
@@ -37,10 +38,11 @@ def rule_classes(features: Features, args: Namespace) -> list[RuleClass]:
     dnf, most, largest = (KDNF, 3, 2**32) if args.model == "kdnf" else (KTermDNF, 3 * k, 2**38)
     if limit is not None:
         return [dnf(features, k, longest, args.prior)]
-    by_length: dict[int, RuleClass] = {}
+    cls, by_length = dnf(features, k, most, args.prior), dict[int, RuleClass]()
     for count in (largest, _SAFE):
-        while (cls := dnf(features, k, most, args.prior)).count() > count and most > 1:
+        while cls.count() > count and most > 1:
             most -= 1
+            cls = dnf(features, k, most, args.prior)
         by_length[most] = cls
     return list(by_length.values())
 
@@ -65,8 +67,7 @@ def _played(learner: Hedge, X: Any, y: Flags, meter: Meter, *, capped: bool) -> 
 
         def watch(n_rounds: int) -> None:
             meter.check_time()
-            work = learner.sizes().get("lazy", {}).get("work", 0)
-            if capped and work > _FREE_WORK + _WORK_A_ROUND * learner.rounds:
+            if capped and work_of(learner) > _FREE_WORK + _WORK_A_ROUND * learner.rounds:
                 raise _TooDear
             if advance:
                 advance(n_rounds)

@@ -17,6 +17,7 @@ from hedge.compiler.space import whole_number
 from hedge.estimators.committee import Committee
 from hedge.learner import Hedge
 from hedge.rates import Constant, Schedule
+from hedge.state import work_of
 
 _MODELS = {"auto": Monomials, "monomials": Monomials, "clauses": Clauses}
 USUAL_LENGTH = 4
@@ -114,8 +115,7 @@ class Side:
             learner.budget = Budget(_TREE_BYTES + self._room * (self.cls.space.n_words * 16 + 100))
         if learner.rounds >= self._next_look:
             self._next_look = learner.rounds + 1 + min(learner.rounds // 32, 15)
-            work = learner.sizes().get("lazy", {}).get("work", 0)
-            if work > _FREE_WORK + _WORK_A_ROUND * learner.rounds:
+            if work_of(learner) > _FREE_WORK + _WORK_A_ROUND * learner.rounds:
                 raise BudgetExceeded("seconds", "Draws take too much work.")
         rules: list[Rule] = learner.sample(n)
         return rules
